@@ -1,0 +1,1 @@
+"""The `evaluate` module for OOD metrics."""
