@@ -1,0 +1,22 @@
+"""`selfood fit`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from ..data.options import DataOptions
+from .shared import check_folder, is_main_rank, join_ranks, print_summary
+
+
+def run(args: Namespace) -> None:
+    check_folder(args)
+    from ..detector import OODDetector
+
+    settings = {
+        name: getattr(args, name) for name in ("scorer", "false_reject_rate", "ood_examples", "max_length", "seed")
+    }
+    detector = OODDetector.fit(
+        args.model, args.train, args.calibration, device=join_ranks(), **settings, **asdict(DataOptions.of(args))
+    )
+    if is_main_rank():
+        detector.save_pretrained(args.output)
+        print_summary(detector, args.output)

@@ -1,0 +1,129 @@
+"""The commands and their flags."""
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .. import __version__, defaults
+from ..data.options import OUTPUT_FORMATS, DataOptions
+
+DATA = "a file, a folder of splits or a Hub data set"
+DETECTOR = "a detector's folder or Hub id"
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
+
+
+def _between(kind: type, low: float, high: float, what: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if low < (value := kind(text)) < high:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {what}")
+
+    return parse
+
+
+RATE = _between(float, 0, 1, "a fraction between 0 and 1, such as 0.05")
+COUNT, AMOUNT = _between(int, 0, math.inf, "a whole number above 0"), _between(float, 0, math.inf, "a number above 0")
+
+
+def _add_making(command: Parser) -> None:
+    add = command.add_argument
+    add("--output", type=Path, required=True, metavar="DIR", help="the folder for the detector")
+    add("--overwrite", action="store_true", help="replace a model or detector that is in that folder")
+    add("--scorer", default="auto", help="auto (the default), knn, mahalanobis, msp, energy and others")
+    add(
+        "--false-reject-rate",
+        type=lambda text: None if text == "auto" else RATE(text),
+        default=0.05,
+        metavar="RATE",
+        help="the share of good text to reject (default 0.05), or auto with --ood-examples",
+    )
+    add("--ood-examples", metavar="DATA", help="a few OOD texts, with which to choose the scorer")
+    add("--max-length", type=COUNT, metavar="TOKENS", help="where text is cut")
+    add("--seed", type=int, default=42)
+
+
+def _add_using(command: Parser) -> None:
+    command.add_argument("detector", help=DETECTOR)
+    command.add_argument("--revision", help="a branch, tag or commit of a Hub detector")
+    command.add_argument("--false-reject-rate", type=RATE, metavar="RATE", help="instead of the saved rate")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="selfood", description='Text classifiers that can say "none of these".')
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, reads_data: bool = True) -> Parser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        group = added.add_argument_group("reading data")
+        for option in fields(DataOptions) if reads_data else ():
+            naming: dict[str, Any] = {} if "choices" in option.metadata else {"metavar": "NAME"}
+            group.add_argument(
+                f"--{option.name.replace('_', '-')}", default=option.default, **option.metadata, **naming
+            )
+        return added
+
+    train = command("train", "Train a detector on labelled text. Run it again to resume.")
+    train.add_argument("train", help=DATA)
+    train.add_argument(
+        "--validation", metavar="DATA", help="rows to calibrate on; by default held out of the training data"
+    )
+    train.add_argument("--model", default=defaults.MODEL, metavar="ID", help="the encoder (default %(default)s)")
+    _add_making(train)
+    train.add_argument("--loss", default="idil_ce", help="idil_ce (the default), cross_entropy, idil and others")
+    train.add_argument("--epochs", type=AMOUNT, help="by default more for less data")
+    train.add_argument("--batch-size", type=COUNT, default=defaults.BATCH_SIZE, metavar="ROWS")
+    train.add_argument("--learning-rate", type=AMOUNT, metavar="RATE")
+    train.add_argument(
+        "--estimate-ood", action="store_true", help="train once more without some labels, and test on those"
+    )
+
+    fit = command("fit", "Make a detector from a classifier or an encoder, with no training.")
+    fit.add_argument("model", help="a model's folder or Hub id")
+    fit.add_argument("train", help=DATA)
+    fit.add_argument("--calibration", "--validation", metavar="DATA", help="labelled rows that the model has not seen")
+    _add_making(fit)
+
+    predict = command("predict", "Add a verdict to every row.")
+    _add_using(predict)
+    predict.add_argument("data", nargs="?", default="-", help=f"{DATA}; by default stdin")
+    predict.add_argument("--output", type=Path, metavar="FILE", help="by default stdout")
+    predict.add_argument("--output-format", choices=OUTPUT_FORMATS, help="by default from the name; jsonl on stdout")
+    predict.add_argument("--report", type=Path, metavar="FILE", help="an HTML page on drift and the rejected texts")
+
+    evaluate = command("evaluate", "Measure a detector on test data.")
+    _add_using(evaluate)
+    evaluate.add_argument("data", help=f"labelled in-distribution rows: {DATA}")
+    evaluate.add_argument("--ood", nargs="+", action="extend", default=[], metavar="[NAME=]DATA", help="OOD sets")
+    evaluate.add_argument("--json", action="store_true", help="JSON instead of a table")
+    evaluate.add_argument("--output", type=Path, metavar="FILE", help="by default stdout")
+    evaluate.add_argument("--report", type=Path, metavar="FILE", help="an HTML page with curves and the worst mistakes")
+
+    push = command("push", "Upload a detector and its card to the Hub.", reads_data=False)
+    _add_using(push)
+    push.add_argument("repo", help="user/name")
+    push.add_argument("--public", action="store_true", help="publish it, embeddings of the training texts included")
+    push.add_argument("--license", help="for the card, such as apache-2.0")
+    push.add_argument(
+        "--dataset", action="append", metavar="ID", help="for the card: a Hub data set that it learnt from"
+    )
+
+    export = command("export", "Write one ONNX graph that runs without torch.")
+    _add_using(export)
+    export.add_argument("--output", type=Path, required=True, metavar="DIR")
+    export.add_argument("--overwrite", action="store_true", help="replace an export that is in that folder")
+    export.add_argument("--int8", action="store_true", help="quantise the encoder; needs --calibration")
+    export.add_argument(
+        "--calibration", metavar="DATA", help="in-distribution rows, not trained on, to set the threshold"
+    )
+    return parser

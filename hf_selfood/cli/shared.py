@@ -1,0 +1,80 @@
+"""What several commands do alike."""
+
+import os
+import shlex
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..detector import OODDetector
+
+
+def is_main_rank() -> bool:
+    return int(os.environ.get("RANK", 0)) == 0
+
+
+def join_ranks() -> Any:
+    """Under `torchrun`, join the other ranks and return this one's device. Otherwise None."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        return None
+    import torch
+    from accelerate import PartialState
+
+    return PartialState(cpu=not torch.cuda.is_available()).device
+
+
+def load_detector(args: Namespace, device: Any = None) -> "OODDetector":
+    from ..detector import OODDetector
+
+    detector = OODDetector.from_pretrained(args.detector, revision=args.revision, device=device)
+    if args.false_reject_rate is not None:
+        detector.false_reject_rate = args.false_reject_rate
+    return detector
+
+
+def _require_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def check_folder(
+    args: Namespace, taken_by: Iterable[str] = ("ood_detector.json", "config.json", "model.safetensors")
+) -> None:
+    """Fail now, not after the work, if `--output` cannot take the result."""
+    _require_writable(args.output)
+    if not args.overwrite and any((args.output / name).exists() for name in taken_by):
+        raise ValueError(
+            f"{args.output} already holds a detector or a model. Pass --overwrite, or choose another folder."
+        )
+
+
+def check_files(outputs: Iterable[Path | None], inputs: Iterable[str]) -> None:
+    """Fail now if an output file cannot be written, or would replace an input or another output."""
+    taken = {Path(name).resolve() for name in inputs}
+    for path in filter(None, outputs):
+        if path.is_dir() or path.resolve() in taken:
+            raise ValueError(f"{path} is a folder, an input or another output. Give the name of another file.")
+        _require_writable(path.parent)
+        taken.add(path.resolve())
+
+
+def print_summary(detector: "OODDetector", folder: Path, extra: Iterable[str] = ()) -> None:
+    calibration, name = detector.calibration, shlex.quote(str(folder))
+    rejected = (calibration.p_values(calibration.scores, calibration.closest) <= calibration.rate).mean()
+    lines = [
+        f"Saved a detector with {len(detector.labels)} labels to {folder}.",
+        f"On {len(calibration.scores)} rows that it was not trained on, and that set its threshold:",
+        f"  accuracy  {detector.info['metrics']['calibration']['accuracy']:.1%}",
+        f"  rejected  {rejected:.1%} (asked for {calibration.rate:.1%})",
+        *extra,
+        "Next:",
+        f"  selfood predict {name} NEW_TEXTS --output verdicts.csv",
+        f"  selfood evaluate {name} TEST_DATA --ood OTHER_TEXTS --report report.html",
+    ]
+    print("\n".join(lines))

@@ -1,0 +1,136 @@
+"""Texts and label names from a table."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .columns import find_column, is_empty
+from .labels import label_name, listing, ordered, tidy
+from .options import MAX_TEXT_CHARACTERS, DataOptions, flag
+from .reader import MissingSplit, read_table
+from .table import Record, Table
+
+logger = logging.getLogger(__name__)
+
+Text = str | tuple[str, str]
+
+
+def checked_text(item: Any, row: int) -> Text:
+    """A string, or a pair given as a tuple or as a mapping with `text` and `text_pair`."""
+    if isinstance(item, Mapping) and "text" in item:
+        item = item["text"] if item.get("text_pair") is None else (item["text"], item["text_pair"])
+    if isinstance(item, tuple) and len(item) == 2:
+        return _string(item[0], row), _string(item[1], row)
+    return _string(item, row)
+
+
+def _string(item: Any, row: int) -> str:
+    if not isinstance(item, str):
+        raise TypeError(f"Row {row} is not a string but {type(item).__name__}: {item!r:.60}.")
+    # Half an emoji, as cut JSON leaves it, would make the tokenizer refuse the whole batch.
+    return item if item.isascii() else item.encode(errors="replace").decode()
+
+
+def as_string(text: Text) -> str:
+    return text if isinstance(text, str) else " | ".join(text)
+
+
+def table_texts(table: Table, options: DataOptions) -> Iterator[tuple[str, Record, Text]]:
+    """Each record with its place and its text. A missing text is blank."""
+    if not table.columns:
+        raise ValueError(f"{table.name} is empty.")
+    only = table.columns == ["text"]  # plain lines have no header for `text_column` to name
+    first = "text" if only else find_column(table.columns, "text_column", options, table.name, required=True)
+    paired = options.text_pair_column is not None and not only
+    second = find_column(table.columns, "text_pair_column", options, table.name, required=paired)
+
+    def cell(record: Record, column: Any, place: str) -> str:
+        value = record.get(column)
+        if not isinstance(value, str):
+            if not is_empty(value) and (table.typed or isinstance(value, list | dict | bytes)):
+                raise TypeError(f"{table.name}, {place}: the text is not a string but {type(value).__name__}.")
+            return "" if is_empty(value) else str(value)
+        if len(value) > MAX_TEXT_CHARACTERS:
+            raise ValueError(
+                f"{table.name}, {place}: the text is past the limit of {MAX_TEXT_CHARACTERS:,} characters."
+            )
+        return _string(value, 0)
+
+    def texts() -> Iterator[tuple[str, Record, Text]]:
+        for place, record in table.records:
+            text, other = cell(record, first, place), cell(record, second, place) if second else ""
+            yield place, record, (text, other) if other else text
+
+    return texts()
+
+
+@dataclass
+class Examples:
+    """Texts with label names. A label of None marks an OOD row."""
+
+    name: str
+    texts: list[Text]
+    labels: list[str | None]
+    class_names: list[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def label_names(self) -> list[str]:
+        return ordered(self.labels, self.class_names)
+
+    def where(self, keep: Any) -> "Examples":
+        """The rows at which `keep` is true."""
+        rows = [row for row, kept in enumerate(keep) if kept]
+        return replace(self, texts=[self.texts[row] for row in rows], labels=[self.labels[row] for row in rows])
+
+
+def read_examples(source: Any, options: DataOptions, split: str, labelled: bool = True, **how: bool) -> Examples:
+    """All rows of a source. If not `labelled`, they are OOD examples, and any label column is ignored."""
+    if isinstance(source, Examples):
+        return source
+    table = read_table(source, options, split, **how)
+    rows = table_texts(table, options)
+    column = find_column(table.columns, "label_column", options, table.name, required=True) if labelled else None
+    examples = Examples(table.name, [], [], table.class_names.get(column or ""))
+    for place, record, text in rows:
+        examples.texts.append(text)
+        where = f"{table.name}, {place}"
+        examples.labels.append(label_name(record.get(column), where, examples.class_names) if column else None)
+    if not examples.texts:
+        raise ValueError(f"{table.name} has no rows.")
+    examples.labels = tidy(examples.labels, table.name, options)
+    return examples
+
+
+def read_training(source: Any, options: DataOptions) -> Examples:
+    """The usable training rows. Those with blank text or no label are skipped, and counted in the log."""
+    examples = read_examples(source, options, "train")
+    blank = [not "".join(text).strip() for text in examples.texts]
+    keep = [not empty and label is not None for empty, label in zip(blank, examples.labels, strict=True)]
+    if not all(keep):
+        counts = keep.count(False), len(keep), sum(blank), keep.count(False) - sum(blank)
+        logger.warning("Skipped %d of %d training rows: %d with blank text, %d with no label.", *counts)
+        examples = examples.where(keep)
+    require_classes(examples.label_names, examples.name)
+    if len(examples.label_names) == len(examples) > 100:
+        raise ValueError(f"{examples.name}: every row has a label of its own. Choose with {flag('label_column')}.")
+    return examples
+
+
+def require_classes(names: list[str], source: str) -> None:
+    if len(names) < 2:
+        found = f"a single label, {listing(names)}" if names else "no labelled rows"
+        raise ValueError(f"Training needs at least two labels, but {source} has {found}.")
+
+
+def read_validation(source: Any, options: DataOptions) -> Examples | None:
+    """The validation split beside the training data, if the source has splits and that is one."""
+    if isinstance(source, Examples):
+        return None
+    try:
+        return read_examples(source, options, "validation", splits_only=True)
+    except MissingSplit:
+        return None

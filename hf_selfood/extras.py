@@ -1,0 +1,11 @@
+"""Importing optional dependencies."""
+
+from importlib import import_module
+from typing import Any
+
+
+def require(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This needs {module}: install hf_selfood with its [{extra}] extra.") from error

@@ -1,0 +1,82 @@
+"""What one forward pass yields for each text, and the views of it that scorers use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Layers = Literal["last", "average", "each"]
+Pooling = Literal["mean", "first"]
+
+OOD = -100
+"""The label index of an OOD row. It is the index that PyTorch's losses ignore."""
+
+
+@dataclass
+class Features:
+    """Per-row outputs for B texts, C labels and L layers of width H. Layer 0 is the embeddings.
+
+    Attributes:
+        logits: (B, C), from the head that scores. After a pure IDIL loss that is not the head that labels.
+        closest: (B,), the index of the predicted label.
+        confidence: (B,), its softmax probability.
+        sentence: (B, H), the input of the head's last linear layer.
+        mean: (B, L, H), each layer averaged over tokens.
+        first: (B, L, H), each layer at the token that the head reads: the first, or a decoder's last.
+    """
+
+    logits: Tensor
+    closest: Tensor
+    confidence: Tensor
+    sentence: Tensor
+    mean: Tensor
+    first: Tensor
+
+    @classmethod
+    def from_vectors(cls, vectors: Tensor, logits: Tensor) -> "Features":
+        """Features from ready embeddings, (B, H) or (B, L, H)."""
+        layers = vectors if vectors.ndim == 3 else vectors[:, None]
+        confidence, closest = logits.double().softmax(1).max(1)
+        return cls(logits, closest, confidence, layers[:, -1], layers, layers)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Features"]) -> "Features":
+        return cls(*(torch.cat(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def __getitem__(self, rows: Any) -> "Features":
+        return Features(*(column[rows] for column in vars(self).values()))
+
+    def to(self, device: torch.device | str) -> "Features":
+        return Features(*(column.to(device) for column in vars(self).values()))
+
+    def view(self, layers: Layers, pooling: Pooling = "mean", normalize: bool = True) -> Tensor:
+        """(B, V, H) vectors. V is 1, or with `each` the number of layers."""
+        return layer_view(self.mean if pooling == "mean" else self.first, layers, normalize)
+
+
+def layer_view(pooled: Tensor, layers: Layers, normalize: bool = True) -> Tensor:
+    """Select or average (B, L, H) layers. Normalising first keeps a layer with a large norm from ruling the mean."""
+    vectors = pooled[:, -1:] if layers == "last" else pooled
+    if normalize:
+        vectors = F.normalize(vectors, dim=-1)
+    if layers != "average":
+        return vectors
+    vectors = vectors.mean(1, keepdim=True)
+    return F.normalize(vectors, dim=-1) if normalize else vectors
+
+
+def hidden_states(outputs: Any) -> tuple[Tensor, ...]:
+    """The token states of each layer of a model's output; for an encoder-decoder model, its encoder's."""
+    return outputs["hidden_states" if "hidden_states" in outputs else "encoder_hidden_states"]
+
+
+def mean_pool(states: Sequence[Tensor], mask: Tensor | None) -> Tensor:
+    """(B, L, H) float32 means over real tokens."""
+    with torch.autocast(states[0].device.type, enabled=False):
+        if mask is None:
+            return torch.stack([layer.float().mean(1) for layer in states], 1)
+        weights = (mask / mask.sum(1, keepdim=True).clamp_min(1))[:, None].float()
+        return torch.cat([weights @ layer.float() for layer in states], 1)

@@ -1,0 +1,52 @@
+"""Running class means and their shared covariance, in memory that does not grow with the rows."""
+
+import torch
+from torch import Tensor
+
+
+class Moments:
+    """Float64 sums over (B, V, H) vectors: V independent views of width H."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+
+    def update(self, vectors: Tensor, labels: Tensor, num_labels: int) -> None:
+        values = vectors.double().transpose(0, 1)
+        if not self.rows:
+            views, _, width = values.shape
+            self.origin = values.mean(1, keepdim=True)  # sums about a near point lose no digits
+            self.counts = values.new_zeros(num_labels)
+            self.sums = values.new_zeros(views, num_labels, width)
+            self.scatter = values.new_zeros(views, width, width)
+        values = values - self.origin
+        self.rows += len(labels)
+        self.counts += torch.bincount(labels, minlength=num_labels)
+        self.sums.index_add_(1, labels, values)
+        self.scatter.baddbmm_(values.mT, values)
+
+    @property
+    def seen(self) -> Tensor:
+        """(C,), whether each label has a row."""
+        return self.counts > 0
+
+    @property
+    def means(self) -> Tensor:
+        """(V, C, H) class means, less `origin`."""
+        return self.sums / self.counts.clamp_min(1)[:, None]
+
+    def whitening(self, shrinkage: float) -> Tensor:
+        """(V, H, H) matrices W for which |(x - mean) W| is the Mahalanobis distance.
+
+        The covariance S becomes (1 - a) S + a tr(S) / H I. `a` is `shrinkage` or, where few rows call for more, the
+        oracle-approximating estimate (Chen et al. 2010), so the result is finite for any rows.
+        """
+        covariance = (self.scatter - self.means.mT @ self.sums) / self.rows
+        values, axes = torch.linalg.eigh(covariance)
+        values = values.clamp_min(0)
+        width, freedom = values.shape[1], max(self.rows - int(self.seen.sum()), 1)
+        level, square = values.mean(1, keepdim=True), values.square().mean(1, keepdim=True)
+        needed = (square + level**2 * width) / ((freedom + 1) * (square - level**2)).clamp_min(1e-300)
+        amount = needed.clamp(shrinkage, 1)
+        # Identical rows have no spread of their own. The floor keeps float32 rounding from looking like distance.
+        floor = 1e-7 * self.origin.square().mean(2) + 1e-12
+        return axes * ((1 - amount) * values + amount * level + floor).rsqrt()[:, None]

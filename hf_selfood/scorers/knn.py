@@ -1,0 +1,53 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..bank import BANK_SIZE, Bank
+from ..features import Features, Layers, Pooling
+from ..head import Head
+from .base import Scorer
+
+QUERY_BLOCK = 256  # keeps the table of similarities in the processor's cache
+
+
+def in_blocks(function: Callable[[Tensor], Tensor], queries: Tensor) -> Tensor:
+    """`function` of all rows, a block at a time. An exported graph takes its batch whole."""
+    if torch.compiler.is_exporting():
+        return function(queries)
+    return torch.cat([function(block) for block in queries.split(QUERY_BLOCK)])
+
+
+@dataclass(eq=False)
+class NearestNeighbours(Scorer):
+    """The cosine distance to the k-th nearest training text (Sun et al. 2022)."""
+
+    holds_bank = True
+
+    k: int = 1
+    layers: Layers = "average"
+    pooling: Pooling = "mean"
+    bank_size: int = BANK_SIZE
+
+    def _vectors(self, features: Features) -> Tensor:
+        return F.normalize(features.view(self.layers, self.pooling).flatten(1).float(), dim=1)
+
+    def start(self) -> None:
+        self._bank = Bank(self.bank_size)
+
+    def update(self, features: Features, labels: Tensor) -> None:
+        self._bank.add(self._vectors(features), labels)
+
+    def finish(self, head: Head | None) -> None:
+        self.state = {"bank": vars(self).pop("_bank").vectors}
+
+    def _distances(self, queries: Tensor) -> Tensor:
+        bank = self.state["bank"]
+        neighbour = (queries @ bank.T).topk(min(self.k, len(bank))).indices[:, -1]
+        # Half the squared gap equals 1 - cosine, and stays exact for near copies.
+        return (queries - bank[neighbour]).square().sum(1).double() / 2
+
+    def score(self, features: Features) -> Tensor:
+        return in_blocks(self._distances, self._vectors(features))

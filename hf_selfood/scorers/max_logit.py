@@ -1,0 +1,11 @@
+from torch import Tensor
+
+from ..features import Features
+from .base import Scorer
+
+
+class MaxLogit(Scorer):
+    """Minus the largest logit."""
+
+    def score(self, features: Features) -> Tensor:
+        return -features.logits.double().amax(1)

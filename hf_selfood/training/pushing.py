@@ -1,0 +1,97 @@
+"""The trainer's uploads."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from .. import card, hub
+from ..storage import MODEL_FILES
+from .checkpoints import LOSS_STATE
+
+logger = logging.getLogger(__name__)
+
+WEIGHT_FILES = (*MODEL_FILES, "adapter_config.json", "adapter_model.safetensors")
+RESUME_FILES = ("optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state.pth", "trainer_state.json", LOSS_STATE)
+# The names that Trainer's own model card takes.
+CARD_NAMES = {"finetuned_from": "base_model", "dataset_tags": "datasets", "dataset": "datasets"}
+UNUSED_CARD_NAMES = ("model_name", "tasks", "dataset_args")
+
+
+def card_details(given: dict[str, Any]) -> dict[str, Any]:
+    ordered = sorted(given.items(), key=lambda item: item[0] != "dataset")  # an id in `dataset_tags` beats a title
+    return {CARD_NAMES.get(key, key): value for key, value in ordered if value and key not in UNUSED_CARD_NAMES}
+
+
+class HubMethods:
+    """Replaces Trainer's uploads, which make public repos and send nearly all of `output_dir`."""
+
+    args: Any
+    detector: Any
+    scorer: Any
+    hub_model_id: Any
+    state: Any
+    control: Any
+    callback_handler: Any
+    is_world_process_zero: Any
+    save_model: Any
+
+    def _repo_name(self) -> str:
+        return self.hub_model_id or self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+
+    def _fitted(self) -> Any:
+        if self.detector is None:
+            raise ValueError("There is no detector yet. Call train() first.")
+        return self.detector
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        if self.is_world_process_zero():
+            private = self.args.hub_private_repo if private is None else private
+            token = token or self.args.hub_token
+            self.hub_model_id = hub.open_repo(self._repo_name(), private, token, self.scorer.holds_bank)
+
+    def create_model_card(self, **details: Any) -> None:
+        """Write the detector's card into `output_dir`."""
+        if self.is_world_process_zero():
+            chosen = card.CardDetails(**card_details(details))
+            card.write_card(Path(self.args.output_dir), self._fitted(), self._repo_name(), chosen)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **details: Any,
+    ) -> Any:
+        """Save to `output_dir`, then upload the detector and its card in one commit. Waits, whatever `blocking` is."""
+        detector = self._fitted()
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
+        self.save_model(_internal_call=True)
+        if not self.is_world_process_zero():
+            return None
+        self.init_hf_repo(token, private)
+        return detector.push_to_hub(
+            self.hub_model_id,
+            private=self.args.hub_private_repo if private is None else private,
+            token=token or self.args.hub_token,
+            revision=revision or self.args.hub_revision,
+            commit_message=commit_message,
+            **card_details(details),
+        )
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Checkpoints go to a folder of their own, so the top of the repo always holds a whole detector or none."""
+        strategy, folder = self.args.hub_strategy, Path(checkpoint_folder)
+        if strategy == "end" or not self.is_world_process_zero():
+            return
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
+        names = WEIGHT_FILES if strategy == "every_save" else (*WEIGHT_FILES, *RESUME_FILES)
+        under = f"{folder.name}/" if strategy == "all_checkpoints" else "last-checkpoint/"
+        message = f"Training in progress, step {self.state.global_step}"
+        try:
+            hub.upload_files(
+                self.hub_model_id, folder, names, self.args.hub_token, self.args.hub_revision, message, under
+            )
+        except Exception as error:  # no failure of the network is worth losing the run for
+            logger.warning("Could not upload %s, and training goes on: %s", folder.name, error)

@@ -1,0 +1,67 @@
+"""What a training step needs from the model beside its logits."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..features import hidden_states, mean_pool
+
+SPLICE_EVERY = 4
+
+
+def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
+    """The rows of all ranks, in rank order, with a gradient through this rank's.
+
+    Each rank then holds its own share of the joined batch's gradient. DDP averages where these must add up, so the
+    gradient is scaled by the number of ranks.
+    """
+    ranks = accelerator.num_processes
+    if ranks == 1:
+        return local
+    parts = list(accelerator.gather(local.detach().contiguous()).chunk(ranks))
+    if local.requires_grad:
+        parts[accelerator.process_index] = local.detach() + ranks * (local - local.detach())
+    return torch.cat(parts)
+
+
+def pooled_vectors(outputs: Any, inputs: dict[str, Any]) -> Tensor:
+    """(B, H): the last layer's token mean."""
+    return mean_pool(hidden_states(outputs)[-1:], inputs.get("attention_mask"))[:, 0]
+
+
+def with_splices(inputs: dict[str, Any], labels: Tensor) -> tuple[dict[str, Any], Tensor]:
+    """The batch with one more row for every four: the first half of one row, and the second half of the next.
+
+    Also returns whether the two rows of each splice differ in label.
+    """
+    heads, tails = slice(0, len(labels) - 1, SPLICE_EVERY), slice(1, None, SPLICE_EVERY)
+    ids = inputs["input_ids"]
+    real = inputs["attention_mask"].bool() if "attention_mask" in inputs else torch.ones_like(ids, dtype=torch.bool)
+    from_head = (real[tails].cumsum(1) <= real[tails].sum(1, keepdim=True) // 2) & real[tails] & real[heads]
+    added = {name: value[tails] for name, value in inputs.items() if isinstance(value, Tensor)}
+    added["input_ids"] = torch.where(from_head, ids[heads], ids[tails])
+    return inputs | {name: torch.cat([inputs[name], rows]) for name, rows in added.items()}, labels[heads] != labels[
+        tails
+    ]
+
+
+def adversarial_vectors(
+    model: Any,
+    inputs: dict[str, Any],
+    join: Callable[[Tensor], Tensor],
+    objective: Callable[[Tensor], Tensor],
+    radius: float,
+) -> Tensor:
+    """The batch's pooled vectors after a step of length `radius` on each row's token embeddings, up `objective`."""
+    embeddings = model.get_input_embeddings()
+
+    def vectors(shift: Tensor) -> Tensor:
+        with embeddings.register_forward_hook(lambda _, __, output: output + shift):
+            return join(pooled_vectors(model(**inputs, output_hidden_states=True), inputs))
+
+    shift = embeddings.weight.new_zeros(*inputs["input_ids"].shape, embeddings.weight.shape[1]).requires_grad_()
+    (gradient,) = torch.autograd.grad(objective(vectors(shift)), shift)
+    return vectors(radius * F.normalize(gradient.flatten(1), dim=1).view_as(gradient))
