@@ -34,7 +34,6 @@ class DetectorSettings(DataOptions):
     batch_by_length: bool = _setting(True, "Train on batches of similar length that still mix labels.")
     freeze_embeddings: bool = _setting(True, "Leave the token embeddings as they are.")
     freeze_layers: float = _setting(FROZEN_SHARE, "The share of the layers, from the bottom, to leave as they are.")
-    splices: bool | None = _setting(None, "Rank real texts above spliced ones. By default on for over five labels.")
     refit_head: bool = _setting(True, "With `idil_ce`, fit the last layer again on the trained features.")
     dropout: float | None = _setting(0.0, "Replaces every dropout rate of the model. None keeps them.")
 
@@ -86,7 +85,6 @@ def settings_of(args: Any) -> DetectorSettings:
         batch_by_length=False,
         freeze_embeddings=False,
         freeze_layers=0,
-        splices=False,
         refit_head=False,
         dropout=None,
     )

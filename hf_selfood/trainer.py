@@ -25,7 +25,7 @@ from .training.data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stre
 from .training.plan import plan_run
 from .training.pushing import HubMethods
 from .training.sampler import EpochSampler
-from .training.step import across_ranks, adversarial_vectors, pooled_vectors, with_splices
+from .training.step import across_ranks, adversarial_vectors, pooled_vectors
 
 
 class IDILTrainer(HubMethods, Trainer):
@@ -120,21 +120,16 @@ class IDILTrainer(HubMethods, Trainer):
         """The loss of one micro-batch. In training its pairs span all ranks."""
         inputs = dict(inputs)
         labels, rows = inputs.pop("labels").reshape(-1).long(), inputs.pop(ROW_KEY, None)
-        step, mixed = Step(progress=self.state.global_step / max(self.state.max_steps, 1)), None
+        outputs = model(**inputs, output_hidden_states=self.loss.needs_vectors, return_dict=True)
+        step = Step(progress=self.state.global_step / max(self.state.max_steps, 1))
         if model.training:
             take = partial(across_ranks, self.accelerator)
             step.adversarial = partial(adversarial_vectors, self.model, inputs, take)
-            if self.settings.splices and self.loss.uses_splices and len(labels) > 1:
-                inputs, mixed = with_splices(inputs, labels)
         else:
             take = partial(torch.index_select, dim=0, index=(labels != OOD).nonzero()[:, 0])
-        outputs = model(**inputs, output_hidden_states=self.loss.needs_vectors, return_dict=True)
-        logits, known = outputs["logits"][: len(labels)], take(labels)
         step.rows = None if rows is None else take(rows)
-        if self.loss.needs_vectors:
-            vectors = pooled_vectors(outputs, inputs)
-            step.vectors = take(vectors[: len(labels)])
-            step.splices = None if mixed is None else (take(vectors[len(labels) :]), take(mixed.float()))
+        step.vectors = take(pooled_vectors(outputs, inputs)) if self.loss.needs_vectors else None
+        logits, known = outputs["logits"], take(labels)
         if self.loss.training != model.training:
             self.loss.train(model.training)
         loss = self.loss(take(logits.float()), known, step) if len(known) else logits.new_zeros(())

@@ -13,9 +13,12 @@ OnnxDetector = runpy.run_path(str(tiny.ROOT / "examples/onnx_predict.py"))["Onnx
 
 
 def assert_agree(found, detector):
-    for ours, theirs in zip(found, detector.predict(TEXTS), strict=True):
-        assert all(ours[key] == theirs[key] for key in ("label", "closest_label", "is_ood"))
-        assert all(ours[key] == pytest.approx(theirs[key], abs=2e-3, rel=1e-3) for key in ("score", "ood_score"))
+    for text, ours, theirs in zip(TEXTS, found, detector.predict(TEXTS), strict=True):
+        assert (ours["label"], ours["is_ood"]) == (theirs["label"], theirs["is_ood"])
+        assert ours["ood_score"] == pytest.approx(theirs["ood_score"], abs=2e-3, rel=1e-3)
+        if text.strip():  # with no token at all, no label is the closest
+            assert ours["closest_label"] == theirs["closest_label"]
+            assert ours["score"] == pytest.approx(theirs["score"], abs=2e-3)
 
 
 def test_the_export_gives_the_same_verdicts_without_torch(tmp_path, detector, detector_folder, selfood):

@@ -118,9 +118,7 @@ def test_a_pure_idil_model_trained_in_bf16_is_scored_in_float32_with_its_own_hea
 @pytest.mark.parametrize("batch_size", [1, 2])
 @pytest.mark.parametrize("loss", ["idil_ce", "idil", "idil_released"])
 def test_batches_with_no_pairs_train_on(tmp_path, loss, batch_size):
-    trainer = trained(
-        tmp_path, kind=IDILConfig, loss=loss, splices=True, per_device_train_batch_size=batch_size, max_steps=9
-    )
+    trainer = trained(tmp_path, kind=IDILConfig, loss=loss, per_device_train_batch_size=batch_size, max_steps=9)
     assert weights(trainer.model).isfinite().all()
     assert math.isfinite(trainer.state.log_history[-1]["train_loss"])
 
@@ -281,7 +279,7 @@ def test_what_cannot_work_is_refused_before_training(tmp_path, change, message):
 
 @pytest.mark.gpu
 def test_cuda_trains_in_bf16_with_no_wait_for_the_host_in_the_loss(tmp_path):
-    trainer = trained(tmp_path, kind=IDILConfig, use_cpu=False, bf16=True, precision="bfloat16", splices=True)
+    trainer = trained(tmp_path, kind=IDILConfig, use_cpu=False, bf16=True, precision="bfloat16")
     assert np.mean([prediction["is_ood"] for prediction in trainer.detector.predict(tiny.strange(40))]) > 0.7
     logits, labels = torch.randn(8, 3, device="cuda"), torch.arange(8, device="cuda") % 3
     step = Step(vectors=torch.randn(8, 32, device="cuda"))

@@ -17,8 +17,6 @@ class Step:
         vectors: (B, H) token means of the last layer, if the loss `needs_vectors`.
         rows: (B,) indices into the training data, if the loss `needs_rows` and this is training.
         progress: the share of training done, from 0 to 1.
-        splices: in training, with `uses_splices`: the `vectors` of texts made from halves of two rows, and
-            whether the two labels differ.
         adversarial: in training, maps a loss of `vectors` and a radius to the `vectors` of the batch with its token
             embeddings moved by that radius up the gradient of that loss.
     """
@@ -26,7 +24,6 @@ class Step:
     vectors: Tensor | None = None
     rows: Tensor | None = None
     progress: float = 1.0
-    splices: tuple[Tensor, Tensor] | None = None
     adversarial: Callable[[Callable[[Tensor], Tensor], float], Tensor] | None = None
 
 
@@ -42,7 +39,6 @@ class Loss(nn.Module):
     has_cross_entropy: ClassVar[bool] = True
     needs_vectors: ClassVar[bool] = False
     needs_rows: ClassVar[bool] = False
-    uses_splices = False
     warm_starts: ClassVar[bool] = False
     """Whether to call `start_from` before the first step, and to start an untrained head at the class means."""
     scorer: ClassVar[str] = "auto"

@@ -19,12 +19,6 @@ def ranking(scores: Tensor, labels: Tensor) -> Tensor:
     return F.softplus(gaps.logsumexp(0)).mean()
 
 
-def ranking_above_splices(scores: Tensor, labels: Tensor, spliced: Tensor, counted: Tensor) -> Tensor:
-    """Each row must also outscore, with its own label, any label of each text that is spliced from two labels."""
-    pairs = F.softplus(spliced.logsumexp(1) - scores.gather(1, labels[:, None]))
-    return (pairs.mean(0) * counted).sum() / counted.sum().clamp_min(1)
-
-
 class IDILCrossEntropy(Loss):
     """Cross-entropy on the head and on cosines to the class means, plus an IDIL ranking of those cosines.
 
@@ -32,7 +26,7 @@ class IDILCrossEntropy(Loss):
     averages, so the loss adds no parameter to the model. Given logits alone, it ranks those.
 
     Args:
-        ranking_weight: of the ranking terms. 0 gives the same recipe without IDIL.
+        ranking_weight: of the ranking term. 0 gives the same recipe without IDIL.
         scale: multiplies the cosines.
     """
 
@@ -43,7 +37,6 @@ class IDILCrossEntropy(Loss):
     def __init__(self, ranking_weight: float = 0.5, scale: float = 16.0, label_smoothing: float = 0.0) -> None:
         super().__init__(label_smoothing)
         self.ranking_weight, self.scale = ranking_weight, scale
-        self.uses_splices = ranking_weight > 0
 
     def prepare(self, num_rows: int, num_labels: int, width: int) -> None:
         self.register_buffer("means", torch.zeros(num_labels, width))
@@ -55,15 +48,11 @@ class IDILCrossEntropy(Loss):
         loss = self.cross_entropy(logits, labels)
         if step is None or step.vectors is None:
             return loss + self.ranking_weight * ranking(logits, labels)
-        vectors, directions = F.normalize(step.vectors, dim=1), self.scale * F.normalize(self.means, dim=1).T
-        scores = vectors @ directions
-        ranked = ranking(scores, labels)
-        if step.splices is not None:
-            spliced, counted = step.splices
-            ranked = ranked + ranking_above_splices(scores, labels, F.normalize(spliced, dim=1) @ directions, counted)
+        vectors = F.normalize(step.vectors, dim=1)
+        scores = self.scale * vectors @ F.normalize(self.means, dim=1).T
         if self.training:
             self._follow(vectors.detach(), labels)
-        return loss + self.cross_entropy(scores, labels) + self.ranking_weight * ranked
+        return loss + self.cross_entropy(scores, labels) + self.ranking_weight * ranking(scores, labels)
 
     def _follow(self, vectors: Tensor, labels: Tensor) -> None:
         counts = self.means.new_zeros(len(self.means), 1).index_add_(0, labels, torch.ones_like(vectors[:, :1]))

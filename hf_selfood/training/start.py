@@ -44,8 +44,6 @@ def with_defaults(args: IDILConfig, model: Any, rows: int) -> IDILConfig:
         args.num_train_epochs = defaults.epochs(rows)
     if args.learning_rate is None:
         args.learning_rate = defaults.learning_rate(model.config.hidden_size)
-    if args.splices is None:
-        args.splices = model.config.num_labels >= defaults.LABELS_FOR_SPLICES
     return args
 
 

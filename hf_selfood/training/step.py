@@ -9,8 +9,6 @@ from torch import Tensor
 
 from ..features import hidden_states, mean_pool
 
-SPLICE_EVERY = 4
-
 
 def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
     """The rows of all ranks, in rank order, with a gradient through this rank's.
@@ -30,22 +28,6 @@ def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
 def pooled_vectors(outputs: Any, inputs: dict[str, Any]) -> Tensor:
     """(B, H): the last layer's token mean."""
     return mean_pool(hidden_states(outputs)[-1:], inputs.get("attention_mask"))[:, 0]
-
-
-def with_splices(inputs: dict[str, Any], labels: Tensor) -> tuple[dict[str, Any], Tensor]:
-    """The batch with one more row for every four: the first half of one row, and the second half of the next.
-
-    Also returns whether the two rows of each splice differ in label.
-    """
-    heads, tails = slice(0, len(labels) - 1, SPLICE_EVERY), slice(1, None, SPLICE_EVERY)
-    ids = inputs["input_ids"]
-    real = inputs["attention_mask"].bool() if "attention_mask" in inputs else torch.ones_like(ids, dtype=torch.bool)
-    from_head = (real[tails].cumsum(1) <= real[tails].sum(1, keepdim=True) // 2) & real[tails] & real[heads]
-    added = {name: value[tails] for name, value in inputs.items() if isinstance(value, Tensor)}
-    added["input_ids"] = torch.where(from_head, ids[heads], ids[tails])
-    return inputs | {name: torch.cat([inputs[name], rows]) for name, rows in added.items()}, labels[heads] != labels[
-        tails
-    ]
 
 
 def adversarial_vectors(

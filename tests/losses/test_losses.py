@@ -72,22 +72,17 @@ def test_right_logits_cost_less_than_wrong_ones(name):
 
 
 def test_the_default_loss_written_the_slow_way():
-    (logits, labels), (vectors, _), (spliced, _) = batch(0), batch(1, 9, 6), batch(2, 3, 6)
+    (logits, labels), (vectors, _) = batch(0), batch(1, 9, 6)
     loss = LOSSES["idil_ce"](ranking_weight=0.7, scale=5)
     loss.means = means = batch(3, 4, 6)[0].detach()
-    value = loss(logits, labels, Step(vectors=vectors, splices=(spliced, torch.tensor([1.0, 0.0, 1.0]))))
-    real, fake = (5 * F.cosine_similarity(rows[:, None], means, dim=2) for rows in (vectors, spliced))
+    value = loss(logits, labels, Step(vectors=vectors))
+    scores = 5 * F.cosine_similarity(vectors[:, None], means, dim=2)
     ranked = sum(
-        (1 + sum((real[j, y] - real[i, y]).exp() for j in range(9) if labels[j] != y)).log()
-        + sum((1 + (fake[k] - real[i, y]).exp().sum()).log() for k in (0, 2)) / 2
+        (1 + sum((scores[j, y] - scores[i, y]).exp() for j in range(9) if labels[j] != y)).log()
         for i, y in enumerate(labels)
     )
     assert_same(
-        value,
-        F.cross_entropy(logits, labels) + F.cross_entropy(real, labels) + 0.7 * ranked / 9,
-        logits,
-        vectors,
-        spliced,
+        value, F.cross_entropy(logits, labels) + F.cross_entropy(scores, labels) + 0.7 * ranked / 9, logits, vectors
     )
     label = labels[0]
     kept = 0.97 ** int((labels == label).sum())

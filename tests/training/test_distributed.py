@@ -21,7 +21,7 @@ def work(folder, encoder, ranks):
     found = {}
     for loss in LOSSES:
         plain = {"optim": "sgd", "learning_rate": 0.01, "warmup_steps": 0, "logging_steps": 1, "max_grad_norm": 0}
-        args = tiny.arguments(folder, IDILConfig, loss=loss, max_steps=5, splices=True, refit_head=False, **plain)
+        args = tiny.arguments(folder, IDILConfig, loss=loss, max_steps=5, refit_head=False, **plain)
         args.per_device_train_batch_size, args.batch_by_length = 16 // ranks, False
         trainer = IDILTrainer(tiny.still(), args, None, tiny.rows(96), tiny.rows(30, 1), tiny.tokenizer())
         trainer.train()

@@ -1,0 +1,1 @@
+"""The experiments of SELFOOD and of the ENSAE essay."""

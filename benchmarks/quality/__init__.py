@@ -1,0 +1,1 @@
+"""Our defaults against the peers, on the same splits and encoder."""

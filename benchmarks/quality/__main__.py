@@ -1,0 +1,33 @@
+"""Run the missing quality cells, then write the tables of docs/quality.md."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from benchmarks.common import parser, run_cells
+
+from . import methods
+from .tables import TASKS, write_tables
+from .tasks import make_task
+
+METHODS: dict[str, Callable[..., dict[str, Any]]] = {
+    "ours": methods.ours,
+    "no_idil": partial(methods.ours, loss_settings={"ranking_weight": 0}),
+    "fit": methods.ours_untrained,
+    "peer": methods.peer_stack,
+    "untuned": methods.untuned,
+    "mpnet": partial(methods.ours, model="sentence-transformers/all-mpnet-base-v2"),
+}
+
+args = parser(__doc__).parse_args()
+
+
+def cell(task: str, method: str, run: int) -> dict[str, Any]:
+    return METHODS[method](make_task(args.data, task, run), run)
+
+
+if args.data:
+    grid = [(task, method, run) for run in range(3) for method in METHODS for task in TASKS]
+    grid = [(task, method, run) for task, method, run in grid if method != "mpnet" or task == "clinc150"]
+    run_cells({f"quality/{'.'.join(map(str, key))}": partial(cell, *key) for key in grid}, args.only)
+write_tables()
