@@ -76,7 +76,7 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def percent(*values: float) -> str:
+def percent(*values: Any) -> str:
     return " / ".join(f"{100 * value:.1f}" for value in values)
 
 

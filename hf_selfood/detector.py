@@ -9,13 +9,14 @@ import numpy as np
 
 from . import card, hub, models, preparation, storage
 from .calibration import DEFAULT_RATE, Calibration, rows_needed
-from .data.examples import table_texts
+from .data.examples import Text, checked_text, table_texts
 from .data.options import DataOptions
 from .data.reader import read_table
+from .data.table import in_chunks
 from .encoder import Encoder
 from .fitting import FitRows, Scored, fit_and_calibrate, least_rate, make_scorer, score_rows
 from .precision import default_device
-from .rows import Rows
+from .rows import CHUNK_ROWS, Rows
 from .scorers import Scorer
 
 
@@ -97,6 +98,7 @@ class OODDetector:
         info: dict[str, Any] = {
             "base_model": models.hub_name(encoder.model.config),
             "loss": loss,
+            "pairs": data.pairs,
             "training_rows": len(data.train),
         }
         if data_labels != models.label_names(encoder.model.config):
@@ -142,6 +144,7 @@ class OODDetector:
         return np.concatenate([np.empty(0), *(self.score_rows(rows).scores[0] for rows in self.tokenise(texts))])
 
     def tokenise(self, texts: Any) -> Iterator[Rows]:
+        """Check and tokenise any number of texts, a chunk at a time."""
         if (
             isinstance(texts, str | bytes | dict)
             or not hasattr(texts, "__iter__")
@@ -150,7 +153,16 @@ class OODDetector:
             texts = [texts]
         elif hasattr(texts, "columns") or hasattr(texts, "column_names"):
             texts = (text for _, _, text in table_texts(read_table(texts, DataOptions(), "test"), DataOptions()))
-        return Rows.stream(texts, self.tokenizer, self.max_length)
+        for chunk in in_chunks((checked_text(text, row) for row, text in enumerate(texts)), CHUNK_ROWS):
+            self.check_pairs(chunk)
+            yield Rows.from_texts(chunk, self.tokenizer, self.max_length)
+
+    def check_pairs(self, texts: list[Text]) -> None:
+        if self.info["pairs"] and {type(text) is tuple for text in texts if "".join(text).strip()} == {False}:
+            raise ValueError(
+                "This detector was trained on pairs, but got single texts. Pass (text, text_pair) tuples, or name the "
+                "second column with --text-pair-column."
+            )
 
     def score_rows(self, rows: Rows, task: str | None = None) -> Scored:
         scored = score_rows(self.encoder, [self.scorer], rows, task)

@@ -46,6 +46,7 @@ def judge_sets(
     known = [index for index in truth if index is not None]
     if not known:
         raise ValueError(f"{test.name} has no rows with one of the detector's labels.")
+    detector.check_pairs(test.texts)
     inside = judge(detector, test.where(index is not None for index in truth).texts, known, "Scoring")
     sets = dict(ood)
     if len(known) < len(truth):

@@ -19,6 +19,7 @@ from .data.options import DataOptions
 from .detector import OODDetector
 from .encoder import CPU_BUDGET, Encoder, length_batches
 from .extras import require
+from .quantisation import quantise
 from .rows import Rows
 from .storage import scorer_name
 
@@ -70,19 +71,7 @@ def _trace(detector: OODDetector) -> Any:
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
-    for node in graph.graph.node:
-        del node.metadata_props[:]  # stack traces, with the paths of this machine
-    return graph
-
-
-def _quantise(graph: Any, width: int) -> Any:
-    """Int8 products in the encoder. Activations are scaled row by row, so a score still depends on its text alone."""
-    quantiser = require("onnxruntime.quantization.matmul_nbits_quantizer", "onnx")
-    logging.getLogger(quantiser.__name__).setLevel(logging.ERROR)
-    tool = quantiser.MatMulNBitsQuantizer(graph, bits=8, block_size=128, is_symmetric=True, accuracy_level=4)
-    tool.process()
-    return tool.model.model
+    return program.model_proto
 
 
 def _recalibrate(graph: Any, detector: OODDetector, source: Any) -> Calibration:
@@ -121,7 +110,11 @@ def export_onnx(
         raise ValueError("The scores of a pure IDIL model differ only in their last digits. Export it without int8.")
     graph = _trace(detector)
     if int8:
-        graph = _quantise(graph, detector.model.config.hidden_size)
+        # The layers' matrices come first in the graph. The head and the scorer, which are cheap, stay exact.
+        stacks = [part for part in detector.model.base_model.modules() if isinstance(part, torch.nn.ModuleList)]
+        quantise(graph, count=len({weight for stack in stacks for weight in stack.parameters() if weight.ndim == 2}))
+    for node in graph.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of this machine
     calibrated = detector.calibration if calibration is None else _recalibrate(graph, detector, calibration)
     del graph.graph.input[-len(CONSTANTS) :]
     graph.graph.initializer.extend(

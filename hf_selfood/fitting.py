@@ -31,6 +31,7 @@ class FitRows:
     train: Rows
     calibration: Rows
     ood: Rows | None = None
+    pairs: bool = False
 
 
 @dataclass

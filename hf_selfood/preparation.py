@@ -97,4 +97,4 @@ def fit_rows(
         rows, held = map(rows.select, hold_out(rows, encoder.tokenizer, rate, seed, extra=ood is not None))
     else:
         held = usable_calibration(tokenise(calibration, names, *how), rows, encoder.tokenizer, rate)
-    return FitRows(rows, held, read_ood(ood, *how))
+    return FitRows(rows, held, read_ood(ood, *how), train.are_pairs)

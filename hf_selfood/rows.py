@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .data.examples import Text, checked_text
+from .data.examples import Text
 from .data.table import in_chunks
 from .features import OOD
 
@@ -65,12 +65,6 @@ class Rows:
                 yield from (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
 
         return cls.from_encodings(encodings(), labels, tokenizer)
-
-    @classmethod
-    def stream(cls, texts: Any, tokenizer: Any, max_length: int) -> Iterator["Rows"]:
-        """Check and tokenise any number of texts, a chunk at a time."""
-        checked = (checked_text(text, row) for row, text in enumerate(texts))
-        return (cls.from_texts(chunk, tokenizer, max_length) for chunk in in_chunks(checked, CHUNK_ROWS))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":

@@ -212,6 +212,8 @@ def test_sentence_pairs_keep_their_segments(tmp_path):
     ).logits
     np.testing.assert_allclose([p["score"] for p in predictions], logits.softmax(1).amax(1).detach(), atol=1e-5)
     assert predictions == trainer.detector.predict(Dataset.from_list(pairs(TEST)))
+    with pytest.raises(ValueError, match="trained on pairs"):
+        trainer.detector.predict(tiny.texts(TEST))
 
 
 @pytest.mark.parametrize("kind", [TrainingArguments, IDILConfig])

@@ -96,9 +96,10 @@ def essay(key: str) -> str:
     feature = result["feature"]
     found = result["auroc"] | {f"coordinate {feature['index']} alone": feature["auroc"]}
     rows = [[title, PUBLISHED_ESSAY.get(title, ""), *map(percent, values.values())] for title, values in found.items()]
+    table = markdown(["Scorer", "Essay", *feature["auroc"]], rows)
     return (
-        f"{markdown(['Scorer', 'Essay', *feature['auroc']], rows)}\n\nAccuracy is {percent(result['accuracy'])}. Within "
-        f"SST-2, coordinate {feature['index']} has a correlation of {feature['length_correlation']:.2f} with log length."
+        f"{table}\n\nAccuracy is {percent(result['accuracy'])}. Within SST-2, the coordinate has a correlation of "
+        f"{feature['length_correlation']:.2f} with log length."
     )
 
 

@@ -13,7 +13,7 @@ EPOCHS, RATE = 300, 0.01
 
 
 def run_cell() -> dict[str, Any]:
-    """Five blobs of 1,000 points, the last of them OOD. The paper gives no batch size, so each step takes 256 points."""
+    """Five blobs of 1,000 points, the last of them OOD. The paper gives no batch size, so a step takes 256."""
     points, labels = map(torch.from_numpy, make_blobs(5000, 3, centers=5, cluster_std=2.0, random_state=0))
     inside, known, paths, found = points[labels < 4].float(), labels[labels < 4], [], {}
     for name in ("cross_entropy", "idil_released"):

@@ -42,7 +42,10 @@ def ours_untrained(task: Task, seed: int) -> dict[str, Any]:
 
 def _features(model: Any, tokenizer: Any, task: Task) -> dict[str, Features]:
     encoder, sets = Encoder(model, tokenizer, defaults.MAX_LENGTH), {"train": task.train, "test": task.test, **task.ood}
-    chunks = {name: Rows.stream(examples.texts, tokenizer, defaults.MAX_LENGTH) for name, examples in sets.items()}
+    chunks = {
+        name: Rows.from_texts(examples.texts, tokenizer, defaults.MAX_LENGTH).chunks()
+        for name, examples in sets.items()
+    }
     return {
         name: Features.concatenate([encoder.features(rows).to("cpu") for rows in part]) for name, part in chunks.items()
     }

@@ -58,7 +58,8 @@ def task_table(task: str) -> str:
 
 
 def pairs_table() -> str:
-    rows, every = [], []
+    rows = []
+    every: list[dict[str, float]] = []
     for name in SETS:
         result = stored(cell_name("small", name, "default", 0))
         found = {other: result["metrics"]["own"][other] for other in SETS if other != name} if result else {}

@@ -63,7 +63,8 @@ def speed_table() -> str:
                 note = f" ({result['matrix_limit'] / seconds:.0%} of the matrix-rate limit)"
             ratio = f"{peer / seconds:.2f}" if index else ""
             rows.append([title * (not index), rival + note, f"{seconds:.3g}", ratio, target * (not index)])
-    return f"{markdown(['Work', 'Set-up', 'Seconds', 'Ratio', 'Target'], rows)}\n\nMeasured on: {'; '.join(sorted(machines))}."
+    table = markdown(["Work", "Set-up", "Seconds", "Ratio", "Target"], rows)
+    return f"{table}\n\nMeasured on: {'; '.join(sorted(machines))}."
 
 
 def other_tables() -> dict[str, str]:

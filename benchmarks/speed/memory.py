@@ -24,7 +24,8 @@ def _peak_megabytes(*arguments: Any) -> float:
 
 
 def run(data: Path) -> dict[str, Any]:
-    examples, found = load(data, "banking77", "train"), []
+    examples = load(data, "banking77", "train")
+    found: list[list[Any]] = []
     with tempfile.TemporaryDirectory() as name:
         folder, tokenizer = Path(name), models.load_tokenizer(MINILM)
         sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 32}

@@ -37,10 +37,10 @@ def whole(data: Path, name: str, folder: Path) -> dict[str, Any]:
         trainer.train()
         return trainer.detector
 
-    their_time, theirs = timed(lambda: peers.tuned_trainer(MINILM, work.train, 0, MAX_LENGTH))
+    their_time, (model, tokenizer) = timed(lambda: peers.tuned_trainer(MINILM, work.train, 0, MAX_LENGTH))
     our_time, detector = timed(ours)
     detector.save_pretrained(folder)
-    their_labels = np.array(work.train.label_names)[peers.tuned_loop(*theirs, work.test.texts, MAX_LENGTH)]
+    their_labels = np.array(work.train.label_names)[peers.tuned_loop(model, tokenizer, work.test.texts, MAX_LENGTH)]
     our_labels = np.array([prediction["closest_label"] for prediction in detector.predict(work.test.texts)])
     return {
         "seconds": {"tuned Trainer, 5 epochs": their_time, "IDILTrainer": our_time},

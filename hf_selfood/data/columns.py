@@ -48,13 +48,13 @@ def header_index(rows: Sequence[Sequence[Any]], options: DataOptions) -> int:
 
 def column_names(header: Sequence[Any]) -> list[str]:
     """Distinct names for a header's cells."""
-    names: list[str] = []
+    names: dict[str, None] = {}
     for position, cell in enumerate(header, 1):
         name = f"column_{position}" if is_empty(cell) else str(cell)
         while name in names:
             name += " "  # still the same name to `find_column`, which reports the ambiguity
-        names.append(name)
-    return names
+        names[name] = None
+    return list(names)
 
 
 def find_column(columns: Sequence[str], role: str, options: DataOptions, source: str, required: bool) -> str | None:

@@ -55,7 +55,8 @@ def table_texts(table: Table, options: DataOptions) -> Iterator[tuple[str, Recor
             raise ValueError(
                 f"{table.name}, {place}: the text is past the limit of {MAX_TEXT_CHARACTERS:,} characters."
             )
-        return _string(value, 0)
+        # Files pick up stray spaces that nobody meant, and some tokenizers would read them.
+        return _string(value if table.typed else value.replace("\xa0", " ").strip(), 0)
 
     def texts() -> Iterator[tuple[str, Record, Text]]:
         for place, record in table.records:
@@ -80,6 +81,10 @@ class Examples:
     @property
     def label_names(self) -> list[str]:
         return ordered(self.labels, self.class_names)
+
+    @property
+    def are_pairs(self) -> bool:
+        return all(isinstance(text, tuple) for text in self.texts)
 
     def where(self, keep: Any) -> "Examples":
         """The rows at which `keep` is true."""

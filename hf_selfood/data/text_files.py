@@ -135,6 +135,9 @@ def all_keys(records: Iterable[Record]) -> list[str]:
 
 
 def read_json_lines(file: TextFile, options: DataOptions) -> Table:
+    if next(filter(str.strip, file), "").lstrip().startswith("["):  # one JSON array under this name
+        return read_json(file, options)
+
     def records() -> Iterator[tuple[str, Record]]:
         for number, line in enumerate(file, 1):
             if line.strip():

@@ -13,6 +13,7 @@ from ..charts import score_chart
 from ..data.examples import Text, as_string
 from ..detector import OODDetector, Prediction
 from ..metrics import accepted_counts
+from ..rows import Rows
 from .clusters import cluster, typical_words
 from .page import write_page
 
@@ -68,7 +69,7 @@ class TrafficReport:
         if not self.rejected.items:
             return []
         texts, closest = zip(*self.rejected.items, strict=True)
-        chunks = self.detector.tokenise(list(texts))
+        chunks = Rows.from_texts(texts, self.detector.tokenizer, self.detector.max_length).chunks()
         groups = cluster(torch.cat([self.detector.encoder.features(rows).view("last")[:, 0] for rows in chunks]))
         return [
             {

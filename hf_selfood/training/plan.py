@@ -59,7 +59,7 @@ class Plan:
         self.eval_dataset = datasets if isinstance(evaluation, dict) else datasets.get("")
         if train is None:
             return
-        tokenizer = self.reader.tokenizer
+        tokenizer, pairs = self.reader.tokenizer, getattr(train, "are_pairs", False)
         train, rows = self.reader.read(train, "train")
         if rows.is_ood.any():
             if is_stream(train):
@@ -80,9 +80,8 @@ class Plan:
         if not isinstance(train, Rows):
             self.reader.max_length = served_length(rows, held)
         self.train_dataset = train
-        self.data = FitRows(
-            rows, held, read_ood(self.ood_examples, tokenizer, self.reader.max_length, self.reader.options)
-        )
+        ood = read_ood(self.ood_examples, tokenizer, self.reader.max_length, self.reader.options)
+        self.data = FitRows(rows, held, ood, pairs)
 
 
 def plan_run(

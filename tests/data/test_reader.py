@@ -61,6 +61,10 @@ def test_every_format_and_container_gives_the_same_rows(tmp_path):
         save(tmp_path, "a.jsonl.gz", gzip.compress(lines.encode())),
         save(tmp_path, "b.json.xz", lzma.compress(lines.encode())),
         save(tmp_path, "a.json", json.dumps(ROWS, indent=1)),
+        save(tmp_path, "array.jsonl", json.dumps(ROWS)),
+        tiny.write_csv(
+            tmp_path / "spaced.csv", [row | {"text": f" {row['text']} ".replace(" ", "\xa0")} for row in ROWS]
+        ),
         save(tmp_path, "b.json", json.dumps({"version": 1, "data": ROWS})),
         save(tmp_path, "c.json", json.dumps({"text": TEXTS, "label": LABELS})),
         save(tmp_path, "excel.txt", frame.to_csv(sep="\t", index=False).encode("utf-16")),
