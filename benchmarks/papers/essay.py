@@ -33,6 +33,7 @@ SCORER_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "mahalanobis, average, per class": ("mahalanobis", RAW),
     "mahalanobis, average, mean pooling": ("mahalanobis", {"per_class": False, "normalize": False}),
     "cosine, average, mean pooling": ("cosine", {}),
+    "mahalanobis, each layer, mean pooling": ("mahalanobis", {"layers": "each"}),
     "trusted": ("trusted", {}),
     "auto": ("auto", {}),
 }
@@ -64,6 +65,8 @@ def run_cell(data: Path, key: str) -> dict[str, Any]:
     encoder = Encoder(model, tokenizer, MAX_LENGTH)
     train, test = sample(load(data, "sst2", "train"), FITTING_ROWS), sample(load(data, "sst2", "test"), TEST_ROWS)
     texts: dict[str, list[Any]] = {"train": train.texts, "test": test.texts}
+    # The essay's in-distribution side is the training split, which is mostly phrases. These are not fitted on.
+    texts["phrases"] = sample(load(data, "sst2", "train"), FITTING_ROWS + TEST_ROWS).texts[FITTING_ROWS:]
     for name in ("imdb", "rte"):
         texts[name] = sample(load(data, name, "train"), OOD_ROWS + OOD_EXAMPLES).texts
         texts[f"{name}, length-matched"] = length_matched(
@@ -72,19 +75,25 @@ def run_cell(data: Path, key: str) -> dict[str, Any]:
     rows = {name: Rows.from_texts(part, tokenizer, MAX_LENGTH) for name, part in texts.items()}
     features = {name: encoder.features(part) for name, part in rows.items()}
     labels = torch.tensor([train.label_names.index(str(label)) for label in train.labels], device=encoder.device)
-    ood = list(texts)[2:]
+    ood = list(texts)[3:]
 
     scores = {}
     for title, (name, settings) in SCORER_SETTINGS.items():
         scorer = SCORERS[name](**settings).fit(features["train"], labels)
         scores[title] = {
             part: scorer.score(features[part][: OOD_ROWS if part in ood else None]).cpu().numpy()
-            for part in ["test", *ood]
+            for part in ["test", "phrases", *ood]
         }
     auroc = {
         title: {name: separation(found["test"], found[name])["auroc"] for name in ood}
         for title, found in scores.items()
     }
+    for title, found in scores.items():
+        both = np.concatenate([found["imdb"], found["rte"]])
+        auroc[title] |= {
+            "both": separation(found["test"], both)["auroc"],
+            "both, from phrases": separation(found["phrases"], both)["auroc"],
+        }
     auroc["xgboost"], auroc["length alone"] = {}, {}
     for name in ood:
         # The in-distribution side comes from the test split too: training rows are phrases, and far shorter.

@@ -95,8 +95,12 @@ def essay(key: str) -> str:
         return NOT_RUN
     feature = result["feature"]
     found = result["auroc"] | {f"coordinate {feature['index']} alone": feature["auroc"]}
-    rows = [[title, PUBLISHED_ESSAY.get(title, ""), *map(percent, values.values())] for title, values in found.items()]
-    table = markdown(["Scorer", "Essay", *feature["auroc"]], rows)
+    columns = list(found["auto"])
+    rows = [
+        [title, *(percent(values[name]) if name in values else "" for name in columns), PUBLISHED_ESSAY.get(title, "")]
+        for title, values in found.items()
+    ]
+    table = markdown(["Scorer", *columns, "Essay, BERT"], rows)
     return (
         f"{table}\n\nAccuracy is {percent(result['accuracy'])}. Within SST-2, the coordinate has a correlation of "
         f"{feature['length_correlation']:.2f} with log length."
