@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TAGS = ("hf_selfood", "ood-detection", "text-classification")
 MAX_LISTED_LABELS = 300
+# All punctuation, except that _ - and / do nothing between letters or digits.
+_ACTIVE = re.compile(r"[^\w /,-]|(?<![^\W_])[_/-]|[_/-](?![^\W_])")
 
 
 @dataclass
@@ -35,8 +37,8 @@ def _as_list(value: str | list[str] | None) -> list[str]:
 
 
 def as_text(value: object) -> str:
-    """Character references for all that Markdown or HTML could act on. An underscore inside a word is safe."""
-    return re.sub(r"[^\w ]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"&#{ord(match[0])};", " ".join(str(value).split()))
+    """Character references for all that Markdown or HTML could act on."""
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", " ".join(str(value).split()))
 
 
 def model_card(detector: "OODDetector", repo_id: str, details: CardDetails) -> ModelCard:

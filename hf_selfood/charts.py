@@ -28,7 +28,7 @@ def chart(
     low, high, top = 0.0, 1.0, 1.0
     if filled:
         low, high = min(x.min() for x, _ in lines), max(x.max() for x, _ in lines)
-        top = max(y.max() for _, y in lines) * 1.08
+        top = np.ceil(max(y.max() for _, y in lines) * 25) / 25  # whole percents at the quarters
 
     def across(x: np.ndarray) -> np.ndarray:
         return LEFT + (x - low) / (high - low) * (WIDTH - LEFT - RIGHT)
@@ -39,7 +39,14 @@ def chart(
     parts = ['<rect width="100%" height="100%" fill="white"/>']
     shares = np.linspace(0, 1, 5)
     for value, x in zip(low + shares * (high - low), across(low + shares * (high - low)), strict=True):
-        parts.append(_text(x, HEIGHT - BOTTOM + 16, f"{value:.3g}", "end" if x > WIDTH - RIGHT - 1 else "middle"))
+        parts.append(
+            _text(
+                x,
+                HEIGHT - BOTTOM + 16,
+                f"{value:.3g}" if filled else f"{value:.0%}",
+                "end" if x > WIDTH - RIGHT - 1 else "middle",
+            )
+        )
     for value, y in zip(shares * top, up(shares * top), strict=True):
         parts.append(f'<path d="M{LEFT} {y:.1f}H{WIDTH - RIGHT}" stroke="#e3e6ea"/>')
         parts.append(_text(LEFT - 6, y + 4, f"{value:.0%}", "end"))
