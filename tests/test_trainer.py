@@ -72,7 +72,10 @@ def test_every_architecture_saves_a_detector_that_is_also_a_plain_classifier(tmp
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_loss_trains_by_name_from_raw_text(tmp_path, encoder_folder, loss):
-    args = tiny.arguments(tmp_path, IDILConfig, loss=loss, num_train_epochs=10, learning_rate=3e-3)
+    settings = {"radius": 0.1} if loss == "rcl" else None  # the default would swamp such small embeddings
+    args = tiny.arguments(
+        tmp_path, IDILConfig, loss=loss, loss_settings=settings, num_train_epochs=10, learning_rate=3e-3
+    )
     trainer = IDILTrainer(encoder_folder, args, train_dataset=TRAIN, eval_dataset=VALIDATION)
     trainer.train()
     assert trainer.detector.labels == tiny.LABELS
