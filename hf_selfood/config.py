@@ -9,7 +9,7 @@ from transformers import TrainingArguments
 from .calibration import DEFAULT_RATE, rows_needed
 from .data.options import DataOptions
 from .defaults import BATCH_SIZE, FROZEN_SHARE, MAX_LENGTH
-from .precision import default_device, has_fast_bf16
+from .precision import check_precision, default_device, has_fast_bf16
 
 
 def _setting(default: Any, description: str) -> Any:
@@ -57,6 +57,7 @@ class IDILConfig(DetectorSettings, TrainingArguments):
 
     def __post_init__(self) -> None:
         DataOptions.__post_init__(self)
+        check_precision(self.precision)
         if self.false_reject_rate is not None:
             rows_needed(self.false_reject_rate)
         if not 0 <= self.freeze_layers < 1:

@@ -19,9 +19,13 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def resolve_precision(precision: str, model: Any, device: torch.device) -> str:
+def check_precision(precision: str) -> None:
     if precision not in PRECISIONS:
         raise ValueError(f"Unknown precision {precision!r}. Choose from: {', '.join(PRECISIONS)}.")
+
+
+def resolve_precision(precision: str, model: Any, device: torch.device) -> str:
+    check_precision(precision)
     if precision != "auto":
         return precision
     return "bfloat16" if has_fast_bf16(device) and model.num_parameters() >= MIN_PARAMETERS_FOR_BF16 else "float32"

@@ -54,9 +54,10 @@ def test_an_existing_classifier_needs_rows_that_it_has_not_seen(detector_folder)
         OODDetector.fit(detector_folder, tiny.rows(300))
 
 
-@pytest.mark.parametrize("training_cut", [12, 100])
+@pytest.mark.parametrize("training_cut", [12, 100, None])
 def test_text_is_served_at_the_length_that_calibration_was_cut_to(tmp_path, training_cut):
-    train = tiny.tokenised(tiny.rows(150, words=(8, 60)), truncation=True, max_length=training_cut)
+    train = tiny.tokenised(tiny.rows(150, words=(8, 60)), truncation=True, max_length=training_cut or 99)
+    train = train if training_cut else tiny.rows(150, words=(8, 60))  # raw text
     validation = tiny.tokenised(tiny.rows(400, 1, words=(8, 60)), truncation=True, max_length=12, padding="max_length")
     trainer = IDILTrainer(tiny.model(), tiny.arguments(tmp_path), None, train, validation, tiny.tokenizer())
     trainer.train()

@@ -273,6 +273,8 @@ def relabelled(label):
         (lambda: {"processing_class": None}, "tokenizer"),
         (lambda: {"args": IDILConfig(loss="idil", label_smoothing_factor=0.1)}, "label_smoothing_factor"),
         (lambda: {"args": IDILConfig(loss="hinge")}, "Unknown loss 'hinge'"),
+        (lambda: {"args": IDILConfig(precision="half")}, "Unknown precision"),
+        (lambda: {"args": IDILConfig(scorer="mc_dropout", scorer_settings={"dropout": 1})}, "below, 1"),
         (lambda: {"args": IDILConfig(scorer="xgboost")}, "needs OOD examples"),
     ],
 )

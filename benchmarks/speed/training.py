@@ -19,7 +19,7 @@ from hf_selfood.precision import default_device
 
 from .timing import race, timed
 
-STEPS, LONG_ROWS = 12, 200
+STEPS, LONG_ROWS = 8, 100
 
 
 def task(data: Path, name: str) -> Task:

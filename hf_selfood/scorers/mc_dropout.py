@@ -19,9 +19,14 @@ class MonteCarloDropout(Scorer):
     draws: int = 100
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"mc_dropout needs a dropout from 0 up to, but below, 1, not {self.dropout}.")
+
     def finish(self, head: Head | None) -> None:
-        if head is None or not 0 <= self.dropout < 1:
-            raise ValueError("mc_dropout needs the model's head, and a dropout from 0 up to, but below, 1.")
+        if head is None:
+            raise ValueError("mc_dropout needs the model's head.")
         noise = torch.rand(self.draws, head.weight.shape[1], generator=torch.Generator().manual_seed(self.seed))
         masks = (noise >= self.dropout).double() / (1 - self.dropout)
         self.state = {"masks": masks.to(head.weight.device), **head._asdict()}

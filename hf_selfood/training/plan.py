@@ -67,7 +67,7 @@ class Plan:
             logger.warning("Skipped %d of %d training rows with no label.", rows.is_ood.sum(), len(rows))
             train, rows = subset(train, np.flatnonzero(~rows.is_ood)), rows.select(~rows.is_ood)
         require_classes([self.saved_names[label] for label in np.unique(rows.labels)], "the training data")
-        labelled = next((part for _, part in self._evaluation if not part.is_ood.all()), None)
+        given, labelled = next((pair for pair in self._evaluation if not pair[1].is_ood.all()), (train, None))
         if labelled is not None:
             held = usable_calibration(labelled, rows, tokenizer, self.rate)
         elif is_stream(train):
@@ -77,7 +77,7 @@ class Plan:
             train, held, rows = subset(train, kept), rows.select(spare), rows.select(kept)
             if evaluation is None:
                 self.eval_dataset = held
-        if not isinstance(train, Rows):
+        if not (isinstance(train, Rows) and isinstance(given, Rows)):  # someone else chose where to cut
             self.reader.max_length = served_length(rows, held)
         self.train_dataset = train
         ood = read_ood(self.ood_examples, tokenizer, self.reader.max_length, self.reader.options)
