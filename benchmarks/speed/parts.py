@@ -1,5 +1,6 @@
 """The loss, the scorers and the metric, on made-up numbers."""
 
+from functools import partial
 from typing import Any
 
 import evaluate
@@ -15,6 +16,8 @@ from hf_selfood.scorers import SCORERS
 
 from .timing import race
 
+REPEATS = 20  # one call is too short to time alone
+
 
 def loss(rows: int, classes: int) -> dict[str, Any]:
     torch.manual_seed(0)
@@ -29,11 +32,14 @@ def loss(rows: int, classes: int) -> dict[str, Any]:
         return total
 
     torch.testing.assert_close(idil_loss(logits, labels, "sum"), loop(), atol=1e-3, rtol=1e-3)
-    rivals = {
-        "loop over labels and rows": lambda: loop().backward(),
-        "idil_loss": lambda: idil_loss(logits, labels, "sum").backward(),
-    }
-    return {"seconds": race(rivals, 50)}
+
+    def repeat(forward: Any) -> None:
+        for _ in range(REPEATS):
+            forward().backward()
+
+    rivals = {"loop over labels and rows": loop, "idil_loss": partial(idil_loss, logits, labels, "sum")}
+    seconds = race({name: partial(repeat, forward) for name, forward in rivals.items()}, 10)
+    return {"seconds": {name: total / REPEATS for name, total in seconds.items()}}
 
 
 def scorer(name: str, queries: int) -> dict[str, Any]:

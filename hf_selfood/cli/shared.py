@@ -65,8 +65,12 @@ def check_files(outputs: Iterable[Path | None], inputs: Iterable[str]) -> None:
 
 
 def print_summary(detector: "OODDetector", folder: Path, extra: Iterable[str] = ()) -> None:
+    import numpy as np
+
     calibration, name = detector.calibration, shlex.quote(str(folder))
-    rejected = (calibration.p_values(calibration.scores, calibration.closest) <= calibration.rate).mean()
+    # Each row against the others: nudged up, a score does not count itself.
+    p_values = calibration.p_values(np.nextafter(calibration.scores, np.inf), calibration.closest)
+    rejected = (p_values <= calibration.rate).mean()
     lines = [
         f"Saved a detector with {len(detector.labels)} labels to {folder}.",
         f"On {len(calibration.scores)} rows that it was not trained on, and that set its threshold:",

@@ -44,10 +44,9 @@ class NearestNeighbours(Scorer):
         self.state = {"bank": vars(self).pop("_bank").vectors}
 
     def _distances(self, queries: Tensor) -> Tensor:
-        bank = self.state["bank"]
-        neighbour = (queries @ bank.T).topk(min(self.k, len(bank))).indices[:, -1]
-        # Half the squared gap equals 1 - cosine, and stays exact for near copies.
-        return (queries - bank[neighbour]).square().sum(1).double() / 2
+        similarity = queries @ self.state["bank"].T
+        kth = similarity.amax(1) if self.k == 1 else similarity.topk(min(self.k, similarity.shape[1])).values[:, -1]
+        return (1 - kth).clamp_min(0).double()
 
     def score(self, features: Features) -> Tensor:
         return in_blocks(self._distances, self._vectors(features))
