@@ -87,7 +87,9 @@ def essay_auroc(figure: Figure) -> bool:
     axes, positions = figure.subplots(), np.arange(len(result["auroc"]))
     for offset, name in enumerate(result["feature"]["auroc"]):
         axes.bar(positions + 0.2 * (offset - 1.5), [found[name] for found in result["auroc"].values()], 0.2, label=name)
-    axes.set_xticks(positions, [title.replace(", ", "\n") for title in result["auroc"]], fontsize=8)
+    axes.set_xticks(
+        positions, [title.replace(", ", "\n").replace(" pooling", "\npooling") for title in result["auroc"]], fontsize=8
+    )
     axes.set(ylabel="AUROC")
     figure.legend(loc="outside upper center", ncols=4)
     return True
