@@ -12,11 +12,11 @@ from .calibration import DEFAULT_RATE, Calibration, rows_needed
 from .data.examples import Text, checked_text, table_texts
 from .data.options import DataOptions
 from .data.reader import read_table
-from .data.table import in_chunks
+from .data.table import CHUNK_ROWS, in_chunks
 from .encoder import Encoder
 from .fitting import FitRows, Scored, fit_and_calibrate, least_rate, make_scorer, score_rows
 from .precision import default_device
-from .rows import CHUNK_ROWS, Rows
+from .rows import Rows
 from .scorers import Scorer
 
 

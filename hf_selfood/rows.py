@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from .data.examples import Text
-from .data.table import in_chunks
+from .data.table import CHUNK_ROWS, in_chunks
 from .features import OOD
 
-CHUNK_ROWS = 2048
 # No token is this long in practice, so what lies beyond is never read and need not be tokenised.
 CHARACTERS_PER_TOKEN = 64
 

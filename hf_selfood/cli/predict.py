@@ -13,11 +13,10 @@ from tqdm import tqdm
 from ..data.examples import table_texts
 from ..data.options import DataOptions
 from ..data.reader import read_table
-from ..data.table import Record, in_chunks
+from ..data.table import CHUNK_ROWS, Record, in_chunks
 from ..data.writer import output_format, write_records
 from .shared import check_files, is_main_rank, join_ranks, load_detector
 
-CHUNK_ROWS = 2048
 VERDICT_TYPES = {
     **{"label": "string", "closest_label": "string", "score": "float64"},
     **{"is_ood": "bool", "ood_score": "float64", "p_value": "float64"},

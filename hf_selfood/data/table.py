@@ -10,6 +10,7 @@ from .options import DataOptions
 
 T = TypeVar("T")
 Record = dict[str, Any]
+CHUNK_ROWS = 2048
 
 
 def in_chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
