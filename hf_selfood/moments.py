@@ -1,11 +1,21 @@
-"""Running class means and their shared covariance, in memory that does not grow with the rows."""
+"""Class means, and the spread of vectors about them."""
 
 import torch
 from torch import Tensor
 
 
+def explained_share(vectors: Tensor, labels: Tensor) -> float:
+    """The share of the variance of (B, H) vectors that lies between labels, less what chance gives (adjusted R²)."""
+    _, groups, counts = labels.unique(return_inverse=True, return_counts=True)
+    if len(counts) == len(labels):
+        return 1.0
+    means = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, groups, vectors) / counts[:, None]
+    within = (vectors - means[groups]).square().sum() / (len(labels) - len(counts))
+    return 1 - float(within / vectors.var(0).sum().clamp_min(1e-10))
+
+
 class Moments:
-    """Float64 sums over (B, V, H) vectors: V independent views of width H."""
+    """Float64 sums over (B, V, H) vectors, V independent views of width H, in memory that does not grow with B."""
 
     def __init__(self) -> None:
         self.rows = 0

@@ -1,12 +1,15 @@
 """The default loss."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..moments import explained_share
 from .base import Loss, Step
 
 MOMENTUM = 0.97  # of a class mean, for each row of its label
+FAINT_SHARES = (0.02, 0.04)  # explained before training: sentiment is below the first, and topics above the second
 
 
 def ranking(scores: Tensor, labels: Tensor) -> Tensor:
@@ -25,6 +28,9 @@ class IDILCrossEntropy(Loss):
     The cosines are those of the last layer's token mean, which is what the scorers read. The class means are running
     averages, so the loss adds no parameter to the model. Given logits alone, it ranks those.
 
+    Where the labels are faint in the untrained vectors, pulling those to class means would erase the topics that they
+    do hold. `cosine_share` then falls to 0, which drops the cosine term and ranks the logits instead.
+
     Args:
         ranking_weight: of the ranking term. 0 gives the same recipe without IDIL.
         scale: multiplies the cosines.
@@ -33,16 +39,20 @@ class IDILCrossEntropy(Loss):
     needs_vectors = True
     warm_starts = True
     means: Tensor
+    cosine_share: Tensor
 
     def __init__(self, ranking_weight: float = 0.5, scale: float = 16.0, label_smoothing: float = 0.0) -> None:
         super().__init__(label_smoothing)
         self.ranking_weight, self.scale = ranking_weight, scale
+        self.register_buffer("cosine_share", torch.ones(()))
 
     def prepare(self, num_rows: int, num_labels: int, width: int) -> None:
         self.register_buffer("means", torch.zeros(num_labels, width))
 
     def start_from(self, vectors: Tensor, labels: Tensor) -> None:
-        self.means = F.normalize(self.means.index_add(0, labels, F.normalize(vectors, dim=1)), dim=1)
+        vectors = F.normalize(vectors, dim=1)
+        self.means = F.normalize(self.means.index_add(0, labels, vectors), dim=1)
+        self.cosine_share.fill_(np.interp(explained_share(vectors, labels), FAINT_SHARES, (0, 1)))
 
     def forward(self, logits: Tensor, labels: Tensor, step: Step | None = None) -> Tensor:
         loss = self.cross_entropy(logits, labels)
@@ -52,7 +62,8 @@ class IDILCrossEntropy(Loss):
         scores = self.scale * vectors @ F.normalize(self.means, dim=1).T
         if self.training:
             self._follow(vectors.detach(), labels)
-        return loss + self.cross_entropy(scores, labels) + self.ranking_weight * ranking(scores, labels)
+        loss = loss + self.cosine_share * self.cross_entropy(scores, labels)
+        return loss + self.ranking_weight * ranking(logits.lerp(scores, self.cosine_share), labels)
 
     def _follow(self, vectors: Tensor, labels: Tensor) -> None:
         counts = self.means.new_zeros(len(self.means), 1).index_add_(0, labels, torch.ones_like(vectors[:, :1]))

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..bank import BANK_SIZE, Bank, rank_within_label
 from ..features import Features
 from ..head import Head
+from ..moments import explained_share
 from .base import Scorer
 from .knn import in_blocks
 from .mahalanobis import Mahalanobis, nearest_centre
@@ -20,6 +21,8 @@ RIDGE_ROWS = 8192  # the solve is cubic in this
 PROBE_ROWS = 1024
 GUARD_OFFSET = 1.2
 LEAST_SPREAD = 0.1
+STEADY_SPREADS = (0.22, 0.32)  # of style: news articles are near the first, and short queries above the second
+WEAK_SHARES = (0.15, 0.35)  # explained after training: sentiment is below the first, and most topics above the second
 COPY = 1e-5
 
 
@@ -29,15 +32,18 @@ def _standardiser(values: Tensor) -> Tensor:
     return torch.stack([median, ((upper - median) / 1.2816).clamp_min(LEAST_SPREAD)])
 
 
-def _style_weight(vectors: Tensor, labels: Tensor, variance: Tensor) -> float:
-    """Up to a half where labels are few and explain little of the variance, as with sentiment; 0 for intents."""
-    counts = torch.bincount(labels)
-    means = (
-        vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, labels, vectors) / counts.clamp_min(1)[:, None]
+def _style_scale(values: Tensor) -> Tensor:
+    """The standardiser, with its centre lowered where style varies little, so that the guard comes in sooner."""
+    centre, spread = _standardiser(values)
+    return torch.stack(
+        [centre - spread * float(np.interp(float(spread), STEADY_SPREADS, (GUARD_OFFSET / 2, 0))), spread]
     )
-    explained = 1 - float((vectors - means[labels]).square().sum(1).mean() / variance)
-    few = min(max(math.log2(16 / int((counts > 0).sum())), 0), 1)
-    return few * min(max((0.6 - explained) / 0.15, 0), 1) / 2
+
+
+def _style_weight(vectors: Tensor, labels: Tensor) -> float:
+    """Up to a half where labels are few and explain little of the variance, as with sentiment; 0 for intents."""
+    few = np.interp(math.log2(len(labels.unique())), (3, 4), (1, 0))
+    return float(few * np.interp(explained_share(vectors, labels), WEAK_SHARES, (0.5, 0)))
 
 
 @dataclass(eq=False)
@@ -88,8 +94,8 @@ class Auto(Scorer):
             "variance": variance,
             "weights": weights,
             "topic_scale": _standardiser(topic),
-            "style_scale": _standardiser(left_out.log1p()),
-            "style_weight": variance.new_tensor(_style_weight(vectors, labels, variance)),
+            "style_scale": _style_scale(left_out.log1p()),
+            "style_weight": variance.new_tensor(_style_weight(vectors, labels)),
         }
 
     @staticmethod

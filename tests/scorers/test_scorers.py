@@ -9,6 +9,8 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import entropy
 from sklearn.covariance import shrunk_covariance
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
@@ -18,7 +20,9 @@ from hf_selfood.encoder import Encoder
 from hf_selfood.features import OOD, Features
 from hf_selfood.head import Head
 from hf_selfood.metrics import separation
+from hf_selfood.moments import explained_share
 from hf_selfood.scorers import SCORERS, Scorer
+from hf_selfood.scorers.auto import _style_scale
 from tests import tiny
 
 HEAD = Head(torch.randn(3, 6, generator=torch.Generator().manual_seed(0)), torch.tensor([0.1, 0.0, -0.2]))
@@ -137,6 +141,32 @@ def test_auto_joins_a_kernel_ridge_a_neighbour_and_a_mahalanobis_distance():
     variance = train[:41].var(0).sum()
     left_out = [topic(np.delete(train[:41], row, 0), np.delete(Y[:41], row), train[[row]])[0] for row in range(41)]
     assert float(few.state["topic_scale"][0]) == pytest.approx(np.median(left_out), abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_explained_share_is_the_adjusted_r_squared(seed):
+    rng = np.random.default_rng(seed)
+    labels = 2 * rng.integers(4, size=60)
+    vectors, design = rng.normal(size=(60, 5)) + seed * labels[:, None] / 4, np.eye(7)[labels]
+    plain = r2_score(vectors, LinearRegression().fit(design, vectors).predict(design), multioutput="variance_weighted")
+    found = explained_share(torch.from_numpy(vectors), torch.from_numpy(labels))
+    assert found == pytest.approx(1 - (1 - plain) * 59 / 56)
+    assert explained_share(torch.from_numpy(vectors[:3]), torch.arange(3)) == 1
+
+
+@pytest.mark.parametrize(("classes", "signal", "weight"), [(2, 0.2, 0.5), (4, 1.2, 0), (10, 1.2, 0), (16, 0.2, 0)])
+def test_style_is_blended_in_only_for_few_labels_that_explain_little(classes, signal, weight):
+    generator, labels = torch.Generator().manual_seed(0), torch.arange(320) % classes
+    noise, centres = (torch.randn(rows, 64, generator=generator) for rows in (320, classes))
+    features = Features.from_vectors(noise + signal * centres[labels], torch.zeros(320, classes))
+    assert SCORERS["auto"]().fit(features, labels).state["style_weight"] == weight
+
+
+@pytest.mark.parametrize(("spread", "offset"), [(0.15, 0.6), (0.27, 0.9), (0.4, 1.2)])
+def test_style_is_held_back_less_where_it_varies_little(spread, offset):
+    values = torch.distributions.Normal(6, spread).icdf(torch.linspace(0.001, 0.999, 999))
+    centre, found = _style_scale(values).tolist()
+    assert (found, (6 - centre) / found) == pytest.approx((spread, 1.2 - offset), abs=0.01)
 
 
 def test_the_bank_is_bounded_keeps_rare_labels_and_ignores_chunking():
