@@ -8,7 +8,7 @@ from transformers import TrainingArguments
 
 from .calibration import DEFAULT_RATE, rows_needed
 from .data.options import DataOptions
-from .defaults import BATCH_SIZE, FROZEN_SHARE, MAX_LENGTH
+from .defaults import BATCH_SIZE, MAX_LENGTH
 from .precision import check_precision, default_device, has_fast_bf16
 
 
@@ -33,7 +33,7 @@ class DetectorSettings(DataOptions):
     # The rest shape training, and are off under a plain `TrainingArguments`.
     batch_by_length: bool = _setting(True, "Train on batches of similar length that still mix labels.")
     freeze_embeddings: bool = _setting(True, "Leave the token embeddings as they are.")
-    freeze_layers: float = _setting(FROZEN_SHARE, "The share of the layers, from the bottom, to leave as they are.")
+    freeze_layers: float | None = _setting(None, "The share of lower layers to leave as they are. By default 0.5 or 0.")
     refit_head: bool = _setting(True, "With `idil_ce`, fit the last layer again on the trained features.")
     dropout: float | None = _setting(0.0, "Replaces every dropout rate of the model. None keeps them.")
 
@@ -60,7 +60,7 @@ class IDILConfig(DetectorSettings, TrainingArguments):
         check_precision(self.precision)
         if self.false_reject_rate is not None:
             rows_needed(self.false_reject_rate)
-        if not 0 <= self.freeze_layers < 1:
+        if self.freeze_layers is not None and not 0 <= self.freeze_layers < 1:
             raise ValueError(f"freeze_layers is a share from 0 up to, but below, 1, not {self.freeze_layers}.")
         on_cpu = self.use_cpu or not torch.accelerator.is_available()
         self.use_cpu: bool = on_cpu

@@ -1,7 +1,10 @@
 """Class means, and the spread of vectors about them."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+FAINT_SHARES = (0.02, 0.035)
 
 
 def explained_share(vectors: Tensor, labels: Tensor) -> float:
@@ -12,6 +15,11 @@ def explained_share(vectors: Tensor, labels: Tensor) -> float:
     means = vectors.new_zeros(len(counts), vectors.shape[1]).index_add(0, groups, vectors) / counts[:, None]
     within = (vectors - means[groups]).square().sum() / (len(labels) - len(counts))
     return 1 - float(within / vectors.var(0).sum().clamp_min(1e-10))
+
+
+def faintness(vectors: Tensor, labels: Tensor) -> float:
+    """1 where labels barely show in untrained vectors, as sentiment does, down to 0 for topics and intents."""
+    return float(np.interp(explained_share(vectors, labels), FAINT_SHARES, (1, 0)))
 
 
 class Moments:

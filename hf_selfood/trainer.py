@@ -25,7 +25,7 @@ from .training.data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stre
 from .training.plan import plan_run
 from .training.pushing import HubMethods
 from .training.sampler import EpochSampler
-from .training.step import across_ranks, adversarial_vectors, pooled_vectors
+from .training.step import across_ranks, adversarial_vectors, batch_keys, pooled_vectors
 
 
 class IDILTrainer(HubMethods, Trainer):
@@ -125,6 +125,7 @@ class IDILTrainer(HubMethods, Trainer):
         if model.training:
             take = partial(across_ranks, self.accelerator)
             step.adversarial = partial(adversarial_vectors, self.model, inputs, take)
+            step.keys = take(batch_keys(inputs)) if self.loss.labels_are_faint else None
         else:
             take = partial(torch.index_select, dim=0, index=(labels != OOD).nonzero()[:, 0])
         step.rows = None if rows is None else take(rows)
@@ -182,10 +183,10 @@ class IDILTrainer(HubMethods, Trainer):
         # Only here is the model final: `train` calls `model_init`, and loads a checkpoint, first.
         self._prepare_loss()
         models.set_label_names(self.model.config, self._plan.saved_names)
-        start.apply_settings(self.model, self.settings)
         resumed = resume_from_checkpoint and checkpoints.load_loss(self.loss, resume_from_checkpoint)
         if self.loss.warm_starts and not resumed:
             start.warm_start(self.model, self._encoder(), self._plan.rows().train, self.loss)
+        start.apply_settings(self.model, self.settings, self.loss.labels_are_faint)
         return super()._inner_training_loop(*args, resume_from_checkpoint=resume_from_checkpoint, **kwargs)
 
     def _encoder(self) -> Any:

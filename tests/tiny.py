@@ -68,6 +68,12 @@ def rows(count, seed=0, words=(5, 10)):
     ]
 
 
+def shuffled(records):
+    """The same texts under random labels."""
+    labels = random.Random(0).sample([row["label"] for row in records], len(records))
+    return [row | {"label": label} for row, label in zip(records, labels, strict=True)]
+
+
 def strange(count, seed=0):
     rng = random.Random(seed)
     return [" ".join(rng.choices(STRANGE, k=rng.randint(5, 10))) for _ in range(count)]

@@ -16,6 +16,7 @@ class Step:
     Attributes:
         vectors: (B, H) token means of the last layer, if the loss `needs_vectors`.
         rows: (B,) indices into the training data, if the loss `needs_rows` and this is training.
+        keys: (B,) `anchors.text_keys`, if the loss's `labels_are_faint` and this is training.
         progress: the share of training done, from 0 to 1.
         adversarial: in training, maps a loss of `vectors` and a radius to the `vectors` of the batch with its token
             embeddings moved by that radius up the gradient of that loss.
@@ -25,6 +26,7 @@ class Step:
     rows: Tensor | None = None
     progress: float = 1.0
     adversarial: Callable[[Callable[[Tensor], Tensor], float], Tensor] | None = None
+    keys: Tensor | None = None
 
 
 class Loss(nn.Module):
@@ -54,6 +56,14 @@ class Loss(nn.Module):
 
     def start_from(self, vectors: Tensor, labels: Tensor) -> None:
         """See the untrained model's (B, H) vectors for a sample of the training rows."""
+
+    @property
+    def labels_are_faint(self) -> bool:
+        """What `start_from` found. If so, `anchor_at` is called next, and by default every layer trains."""
+        return False
+
+    def anchor_at(self, keys: Tensor, vectors: Tensor) -> None:
+        """See the untrained model's (B, H) vectors for a larger sample, with their `anchors.text_keys`."""
 
     def order(
         self, labels: np.ndarray, batch_size: int, progress: float, rng: np.random.Generator

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..bank import BANK_SIZE, Bank, rank_within_label
 from ..features import Features
 from ..head import Head
-from ..moments import explained_share
+from ..moments import explained_share, faintness
 from .base import Scorer
 from .knn import in_blocks
 from .mahalanobis import Mahalanobis, nearest_centre
@@ -22,7 +22,7 @@ PROBE_ROWS = 1024
 GUARD_OFFSET = 1.2
 LEAST_SPREAD = 0.1
 STEADY_SPREADS = (0.22, 0.32)  # of style: news articles are near the first, and short queries above the second
-WEAK_SHARES = (0.15, 0.35)  # explained after training: sentiment is below the first, and most topics above the second
+WEAK_SHARES = (0.15, 0.35)  # explained after training: most sets of topics are above the second
 COPY = 1e-5
 
 
@@ -40,10 +40,11 @@ def _style_scale(values: Tensor) -> Tensor:
     )
 
 
-def _style_weight(vectors: Tensor, labels: Tensor) -> float:
-    """Up to a half where labels are few and explain little of the variance, as with sentiment; 0 for intents."""
+def _style_weight(vectors: Tensor, labels: Tensor, words: Bank) -> float:
+    """Up to a half where labels are few, and faint in the embeddings or still weak in the vectors; 0 for intents."""
     few = np.interp(math.log2(len(labels.unique())), (3, 4), (1, 0))
-    return float(few * np.interp(explained_share(vectors, labels), WEAK_SHARES, (0.5, 0)))
+    weak = float(np.interp(explained_share(vectors, labels), WEAK_SHARES, (1, 0)))
+    return float(few * max(weak, faintness(words.vectors, words.labels)) / 2)
 
 
 @dataclass(eq=False)
@@ -67,17 +68,19 @@ class Auto(Scorer):
 
     def start(self) -> None:
         self._bank, self._probes, self._style = Bank(self.bank_size), Bank(PROBE_ROWS), Mahalanobis()
+        self._words = Bank(PROBE_ROWS)
         self._style.start()
         self._rows = 0
 
     def update(self, features: Features, labels: Tensor) -> None:
         self._bank.add(self._vectors(features), labels)
         self._probes.add(features.view("average"), labels)
+        self._words.add(F.normalize(features.mean[:, 0], dim=1), labels)
         self._style.update(features, labels)
         self._rows += len(labels)
 
     def finish(self, head: Head | None) -> None:
-        bank, probes, style = (vars(self).pop(name) for name in ("_bank", "_probes", "_style"))
+        bank, probes, words, style = (vars(self).pop(name) for name in ("_bank", "_probes", "_words", "_style"))
         style.finish(head)
         # The ridge takes the first rows, so spread the labels evenly from the top.
         shuffled = np.random.default_rng(0).permutation(len(bank.labels))
@@ -95,7 +98,7 @@ class Auto(Scorer):
             "weights": weights,
             "topic_scale": _standardiser(topic),
             "style_scale": _style_scale(left_out.log1p()),
-            "style_weight": variance.new_tensor(_style_weight(vectors, labels)),
+            "style_weight": variance.new_tensor(_style_weight(vectors, labels, words)),
         }
 
     @staticmethod

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from .. import defaults, models
-from ..bank import balanced_sample
+from ..bank import BANK_SIZE, balanced_sample
 from ..config import DetectorSettings, IDILConfig
 from ..data.examples import Examples
 from ..data.labels import listing
@@ -16,6 +16,7 @@ from ..encoder import Encoder
 from ..fitting import feature_chunks
 from ..head import output_layer, start_at_class_means
 from ..losses import LOSSES, Loss
+from ..losses.anchors import text_keys
 from ..losses.base import FunctionLoss
 from ..registry import build
 from ..rows import Rows
@@ -83,13 +84,14 @@ def check_model(model: Any) -> None:
         )
 
 
-def apply_settings(model: Any, settings: DetectorSettings) -> None:
+def apply_settings(model: Any, settings: DetectorSettings, labels_are_faint: bool) -> None:
     depth = model.config.num_hidden_layers
+    share = defaults.frozen_share(labels_are_faint) if settings.freeze_layers is None else settings.freeze_layers
     for name, module in model.named_modules():
         if settings.freeze_embeddings and (isinstance(module, nn.Embedding) or name.endswith(".embeddings")):
             module.requires_grad_(False)
         elif isinstance(module, nn.ModuleList) and len(module) == depth:
-            module[: int(settings.freeze_layers * depth)].requires_grad_(False)
+            module[: int(share * depth)].requires_grad_(False)
     if settings.dropout is not None:
         for module in model.modules():
             if isinstance(module, nn.Dropout):
@@ -109,6 +111,11 @@ def warm_start(model: Any, encoder: Encoder, train: Rows, loss: Loss) -> None:
     parts = [(f.mean[:, -1].clone(), f.sentence, f.closest, y) for f, y in feature_chunks(encoder, sample, "Starting")]
     vectors, sentences, closest, labels = map(torch.cat, zip(*parts, strict=True))
     loss.start_from(vectors, labels)
+    if loss.labels_are_faint:
+        if len(sample) < len(train):
+            sample = train.select(balanced_sample(train.labels, BANK_SIZE))
+            vectors = torch.cat([f.mean[:, -1].clone() for f, _ in feature_chunks(encoder, sample, "Anchoring")])
+        loss.anchor_at(text_keys(row[0] for row in sample.tokens), vectors)
     chance = labels.bincount().max() / len(labels)
     if layer.weight.requires_grad and (closest == labels).float().mean() < chance + (1 - chance) / 4:
         start_at_class_means(layer, sentences, labels)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..features import hidden_states, mean_pool
+from ..losses.anchors import text_keys
 
 
 def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
@@ -28,6 +29,13 @@ def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
 def pooled_vectors(outputs: Any, inputs: dict[str, Any]) -> Tensor:
     """(B, H): the last layer's token mean."""
     return mean_pool(hidden_states(outputs)[-1:], inputs.get("attention_mask"))[:, 0]
+
+
+def batch_keys(inputs: dict[str, Any]) -> Tensor:
+    """(B,): the `text_keys` of a padded batch."""
+    ids = inputs["input_ids"]
+    masks = inputs.get("attention_mask", torch.ones_like(ids)).bool().cpu()
+    return text_keys(row[mask] for row, mask in zip(ids.cpu(), masks, strict=True)).to(ids.device)
 
 
 def adversarial_vectors(

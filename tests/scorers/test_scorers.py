@@ -154,12 +154,16 @@ def test_the_explained_share_is_the_adjusted_r_squared(seed):
     assert explained_share(torch.from_numpy(vectors[:3]), torch.arange(3)) == 1
 
 
-@pytest.mark.parametrize(("classes", "signal", "weight"), [(2, 0.2, 0.5), (4, 1.2, 0), (10, 1.2, 0), (16, 0.2, 0)])
-def test_style_is_blended_in_only_for_few_labels_that_explain_little(classes, signal, weight):
+@pytest.mark.parametrize(
+    ("classes", "in_words", "at_the_top", "weight"),
+    [(2, 0.05, 0.2, 0.5), (2, 0.05, 3, 0.5), (4, 0.3, 0.2, 0.5), (4, 0.3, 3, 0), (10, 0.3, 3, 0), (16, 0.05, 0.2, 0)],
+)
+def test_style_is_blended_in_only_for_few_labels_that_are_faint_or_weak(classes, in_words, at_the_top, weight):
     generator, labels = torch.Generator().manual_seed(0), torch.arange(320) % classes
-    noise, centres = (torch.randn(rows, 64, generator=generator) for rows in (320, classes))
-    features = Features.from_vectors(noise + signal * centres[labels], torch.zeros(320, classes))
-    assert SCORERS["auto"]().fit(features, labels).state["style_weight"] == weight
+    noise, centres = (torch.randn(rows, 2, 64, generator=generator) for rows in (320, classes))
+    layers = noise + torch.tensor([[in_words], [at_the_top]]) * centres[labels]
+    scorer = SCORERS["auto"]().fit(Features.from_vectors(layers, torch.zeros(320, classes)), labels)
+    assert scorer.state["style_weight"] == weight
 
 
 @pytest.mark.parametrize(("spread", "offset"), [(0.15, 0.6), (0.27, 0.9), (0.4, 1.2)])

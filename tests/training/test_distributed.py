@@ -13,7 +13,7 @@ from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.cli.main import main
 from tests import tiny
 
-LOSSES = ("idil", "idil_ce", "crl", "rcl")
+LOSSES = ("idil", "idil_ce", "idil_ce on faint labels", "crl", "rcl")
 
 
 def work(folder, encoder, ranks):
@@ -21,10 +21,12 @@ def work(folder, encoder, ranks):
     found = {}
     for loss in LOSSES:
         plain = {"optim": "sgd", "learning_rate": 0.01, "warmup_steps": 0, "logging_steps": 1, "max_grad_norm": 0}
-        args = tiny.arguments(folder, IDILConfig, loss=loss, max_steps=5, refit_head=False, **plain)
+        args = tiny.arguments(folder, IDILConfig, loss=loss.split()[0], max_steps=5, refit_head=False, **plain)
         args.per_device_train_batch_size, args.batch_by_length = 16 // ranks, False
-        trainer = IDILTrainer(tiny.still(), args, None, tiny.rows(96), tiny.rows(30, 1), tiny.tokenizer())
+        train = tiny.shuffled(tiny.rows(300)) if "faint" in loss else tiny.rows(96)
+        trainer = IDILTrainer(tiny.still(), args, None, train, tiny.rows(30, 1), tiny.tokenizer())
         trainer.train()
+        assert trainer.loss.labels_are_faint == ("faint" in loss)
         found[loss] = {
             "losses": [entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
             "moved": [
