@@ -8,6 +8,7 @@ import torch
 from benchmarks import common
 from benchmarks.papers import figures, protocol, tables
 from benchmarks.papers.packing import skip_padding
+from benchmarks.quality import validation
 from tests import tiny
 
 
@@ -30,6 +31,22 @@ def test_skipping_padding_changes_neither_logits_nor_gradients():
     ]
     torch.testing.assert_close(*results)
     assert shapes == [(1, batch["attention_mask"].sum())]
+
+
+def test_validation_tasks_hold_no_row_that_a_figure_is_measured_on(tmp_path):
+    for name in ("nyt", "yelp"):
+        (tmp_path / name).mkdir()
+        rows = [{"text": f"{name} {row}", "label": f"topic {row % 4}"} for row in range(1500)]
+        pandas.DataFrame(rows).to_json(tmp_path / name / "train.jsonl.gz", orient="records", lines=True)
+    preset = protocol.PRESETS["medium"]
+    measured = [protocol.split(tmp_path, name, preset, 0)[2] for name in ("nyt", "yelp")]
+    measured += [common.sample(common.load(tmp_path, name), preset.ood_rows) for name in ("nyt", "yelp")]
+    near, far = validation.held_out_labels(tmp_path, "nyt", 3, 400), validation.distant(tmp_path, "nyt", ("yelp",), 400)
+    for task in (near, far):
+        used = [text for part in (task.train, task.test, *task.ood.values()) for text in part.texts]
+        assert len(set(used)) == len(used) > 700
+        assert set(used).isdisjoint(text for part in measured for text in part.texts)
+    assert len(near.train.label_names) == 3 and set(near.train.labels).isdisjoint(near.ood["unseen"].labels)
 
 
 def test_the_papers_grid_fills_every_table_and_resumes(tmp_path, docs, encoder_folder, monkeypatch):

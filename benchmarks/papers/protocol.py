@@ -12,11 +12,12 @@ import torch
 from transformers import TrainerCallback
 
 from benchmarks.common import MINILM, RUNS, load, sample, take
-from hf_selfood import IDILConfig, IDILTrainer
+from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.comparison import scores_by_scorer
 from hf_selfood.data.examples import Examples
 from hf_selfood.encoder import Encoder
 from hf_selfood.evaluation import length_scores
+from hf_selfood.features import Features
 from hf_selfood.losses import LOSSES
 from hf_selfood.metrics import separation
 from hf_selfood.rows import Rows
@@ -35,6 +36,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 }
 BATCH_SIZES = (4, 8, 16, 32)
 TRAJECTORY_POINTS = 10
+CALIBRATION_ROWS = 120  # only table 6 reads a threshold
 # The two rows of table 6 that the paper quotes in full.
 EXAMPLES = (
     'Who said "What contemptible scoundrel stole the cork from my lunch?"',
@@ -44,15 +46,19 @@ EXAMPLES = (
 
 @dataclass(frozen=True)
 class Preset:
+    """`long_train_rows` replaces `train_rows` for all sets but TREC, whose texts are an eighth as long."""
+
     model: str
     seeds: tuple[int, ...] = (0, 1, 2)
     max_length: int = 512
     train_rows: int | None = None
     ood_rows: int | None = None
+    long_train_rows: int | None = None
 
 
 PRESETS = {
-    "small": Preset(MINILM, (0,), max_length=96, train_rows=1500, ood_rows=500),
+    "small": Preset(MINILM, (0,), max_length=96, train_rows=1500, ood_rows=500, long_train_rows=320),
+    "medium": Preset(MINILM, (0,), max_length=96, train_rows=1500, ood_rows=500),
     "bert-trec": Preset("google-bert/bert-base-uncased", (0,), max_length=128, ood_rows=300),
     "bert": Preset("google-bert/bert-base-uncased"),
     "roberta": Preset("FacebookAI/roberta-base"),
@@ -64,10 +70,9 @@ def split(data: Path, name: str, preset: Preset, seed: int) -> tuple[Examples, E
     examples = load(data, name)
     order = np.random.default_rng(seed).permutation(len(examples))
     parts = np.split(order, [len(order) * 8 // 10, len(order) * 9 // 10])
-    train, validation, test = (
-        take(examples, rows[:size])
-        for rows, size in zip(parts, (preset.train_rows, *[preset.ood_rows] * 2), strict=True)
-    )
+    train_rows = preset.train_rows if name == "trec" else preset.long_train_rows or preset.train_rows
+    sizes = train_rows, CALIBRATION_ROWS, preset.ood_rows
+    train, validation, test = (take(examples, rows[:size]) for rows, size in zip(parts, sizes, strict=True))
     known = set(train.labels)
     return train, validation.where(label in known for label in validation.labels), test
 
@@ -82,6 +87,23 @@ def configuration(method: str) -> dict[str, Any]:
         **{"num_train_epochs": 5, "learning_rate": 5e-5, "warmup_steps": 0},
         **{"batch_by_length": False, "freeze_embeddings": False, "freeze_layers": 0, "dropout": None},
         "per_device_train_batch_size": int(variant) if variant.isdigit() else 16,
+    }
+
+
+def ood_sets(method: str, name: str) -> list[str]:
+    """The sets that a table or figure needs this model to score."""
+    variant = method.partition("+")[2]
+    if variant:
+        return ["nyt", "yelp"] if variant.isdigit() else ["nyt" if name == "clima" else "clima"]
+    in_table_4 = name == "nyt" and method not in ("one_vs_rest", "rcl")
+    return [other for other in SETS if other != name] + ["agnews", "20news"] * in_table_4
+
+
+def accuracies(detector: OODDetector, test: Examples) -> dict[str, float]:
+    features = Features.concatenate([detector.encoder.features(rows) for rows in detector.tokenise(test.texts)])
+    return {
+        key: float(np.mean(np.array(detector.labels)[predicted.cpu()] == np.array(test.labels)))
+        for key, predicted in (("head_accuracy", features.logits.argmax(1)), ("accuracy", features.closest))
     }
 
 
@@ -117,8 +139,7 @@ class Trajectory(TrainerCallback):
 
 def run_cell(data: Path, cell: str, preset: Preset, name: str, method: str, seed: int) -> dict[str, Any]:
     train, validation, test = split(data, name, preset, seed)
-    others = [other for other in SETS if other != name] + (["agnews", "20news"] if name == "nyt" else [])
-    ood = {other: sample(load(data, other), preset.ood_rows) for other in others}
+    ood = {other: sample(load(data, other), preset.ood_rows) for other in ood_sets(method, name)}
     folder = RUNS / cell
     traced = name == "clima" and method in ("cross_entropy", "idil_released")
     saving = {"save_strategy": "no" if traced else "epoch", "save_total_limit": 1}  # a trajectory cannot be resumed
@@ -136,18 +157,13 @@ def run_cell(data: Path, cell: str, preset: Preset, name: str, method: str, seed
         scores = {"own": {key: detector.score(examples.texts) for key, examples in sets.items()}}
     else:
         scores = scores_by_scorer(detector, train, sets, scorers_for(method, name))
-    features = [detector.encoder.features(rows) for rows in detector.tokenise(test.texts)]
-
-    def accuracy(predicted: list[torch.Tensor]) -> float:
-        return float(np.mean(np.array(detector.labels)[torch.cat(predicted).cpu()] == np.array(test.labels)))
-
     result: dict[str, Any] = {
         "metrics": {
             scorer: {key: separation(found["test"], found[key]) for key in ood} for scorer, found in scores.items()
-        },
-        "head_accuracy": accuracy([part.logits.argmax(1) for part in features]),
-        "accuracy": accuracy([part.closest for part in features]),
+        }
     }
+    if method in ("default", "cross_entropy", "idil_released"):
+        result |= accuracies(detector, test)
     result["metrics"]["length"] = {key: separation(*length_scores(test.texts, ood[key].texts)) for key in ood}
     if name == "clima" and method in ("cross_entropy", "crl", "idil_released"):
         result["percentiles"] = {key: np.percentile(scores["own"][key], range(101)).tolist() for key in ("test", "nyt")}

@@ -17,7 +17,9 @@ METHODS: dict[str, Callable[..., dict[str, Any]]] = {
     "peer": methods.peer_stack,
     "untuned": methods.untuned,
     "mpnet": partial(methods.ours, model="sentence-transformers/all-mpnet-base-v2"),
+    "multilingual": partial(methods.ours, model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"),
 }
+ENCODER_TASKS = {"mpnet": "clinc150", "multilingual": "clinc150-10shot"}
 
 args = parser(__doc__).parse_args()
 
@@ -28,6 +30,6 @@ def cell(task: str, method: str, run: int) -> dict[str, Any]:
 
 if args.data:
     grid = [(task, method, run) for run in range(3) for method in METHODS for task in TASKS]
-    grid = [(task, method, run) for task, method, run in grid if method != "mpnet" or task == "clinc150"]
+    grid = [(task, method, run) for task, method, run in grid if ENCODER_TASKS.get(method, task) == task]
     run_cells({f"quality/{'.'.join(map(str, key))}": partial(cell, *key) for key in grid}, args.only)
 write_tables()

@@ -19,6 +19,7 @@ TASKS = {
 ROWS = {
     ("ours", None): "**hf_selfood, defaults**",
     ("mpnet", None): "the same with all-mpnet-base-v2",
+    ("multilingual", None): "the same with paraphrase-multilingual-MiniLM-L12-v2",
     ("no_idil", None): "the same without the IDIL ranking",
     ("fit", None): "hf_selfood, `fit` with no training",
     ("peer", "layer_mean_knn"): "cross-entropy, our layer-mean kNN",
@@ -61,7 +62,7 @@ def pairs_table() -> str:
     rows = []
     every: list[dict[str, float]] = []
     for name in SETS:
-        result = stored(cell_name("small", name, "default", 0))
+        result = stored(cell_name("medium", name, "default", 0))
         found = {other: result["metrics"]["own"][other] for other in SETS if other != name} if result else {}
         every += found.values()
         cells = [
