@@ -33,7 +33,9 @@ class DetectorSettings(DataOptions):
     # The rest shape training, and are off under a plain `TrainingArguments`.
     batch_by_length: bool = _setting(True, "Train on batches of similar length that still mix labels.")
     freeze_embeddings: bool = _setting(True, "Leave the token embeddings as they are.")
-    freeze_layers: float | None = _setting(None, "The share of lower layers to leave as they are. By default 0.5 or 0.")
+    freeze_layers: float | None = _setting(
+        None, "The share of lower layers to leave as they are. By default 0.5, or 0 for labels such as sentiment."
+    )
     refit_head: bool = _setting(True, "With `idil_ce`, fit the last layer again on the trained features.")
     dropout: float | None = _setting(0.0, "Replaces every dropout rate of the model. None keeps them.")
 
