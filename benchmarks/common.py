@@ -19,6 +19,8 @@ ROOT = Path(__file__).parent.parent
 RESULTS, DOCS, RUNS = ROOT / "benchmarks" / "results", ROOT / "docs", ROOT / "runs"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 NOT_RUN = "not run"
+# The defaults follow the hardware. Quality is measured in float32, so that results of different machines compare.
+FLOAT32: dict[str, Any] = {"bf16": False, "precision": "float32"}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -38,7 +38,7 @@ def tokenised(tokenizer: Any, examples: Examples, names: list[str], max_length: 
     return Dataset.from_dict({**encoded, "label": [names.index(str(label)) for label in examples.labels]})
 
 
-def tuned_trainer(name: str, train: Examples, seed: int, max_length: int, epochs: int = 5) -> tuple[Any, Any]:
+def tuned_trainer(name: str, train: Examples, seed: int, max_length: int, bf16: bool = BF16) -> tuple[Any, Any]:
     """The stock Trainer with cross-entropy: batch 32, rate 1e-4, grouped by length, bf16 where the hardware has it."""
     torch.manual_seed(seed)
     tokenizer = AutoTokenizer.from_pretrained(name)
@@ -46,10 +46,10 @@ def tuned_trainer(name: str, train: Examples, seed: int, max_length: int, epochs
     with tempfile.TemporaryDirectory() as folder:
         args = TrainingArguments(
             folder,
-            num_train_epochs=epochs,
+            num_train_epochs=5,
             per_device_train_batch_size=32,
             learning_rate=1e-4,
-            bf16=BF16,
+            bf16=bf16,
             use_cpu=not torch.cuda.is_available(),
             train_sampling_strategy="group_by_length",
             save_strategy="no",

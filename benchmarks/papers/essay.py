@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.common import load, sample
+from benchmarks.common import FLOAT32, load, sample
 from hf_selfood import IDILConfig, IDILTrainer, models
 from hf_selfood.encoder import Encoder
 from hf_selfood.evaluation import length_scores
@@ -45,7 +45,9 @@ def classifier(data: Path, key: str) -> tuple[Any, Any]:
         return models.load_classifier(MODELS[key], None), models.load_tokenizer(MODELS[key])
     with tempfile.TemporaryDirectory() as folder:
         stock = {"loss": "cross_entropy", "scorer": "msp", "freeze_layers": 0, "dropout": None, "save_strategy": "no"}
-        args = IDILConfig(folder, num_train_epochs=1, learning_rate=5e-5, per_device_train_batch_size=16, **stock)  # type: ignore[call-arg,arg-type]
+        args = IDILConfig(
+            folder, num_train_epochs=1, learning_rate=5e-5, per_device_train_batch_size=16, **stock | FLOAT32
+        )  # type: ignore[call-arg,arg-type]
         train, validation = (
             sample(load(data, "sst2", "train"), TUNING_ROWS, 1),
             sample(load(data, "sst2", "validation"), 20),

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from transformers import TrainerCallback
 
-from benchmarks.common import MINILM, RUNS, load, sample, take
+from benchmarks.common import FLOAT32, MINILM, RUNS, load, sample, take
 from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.comparison import scores_by_scorer
 from hf_selfood.data.examples import Examples
@@ -80,10 +80,10 @@ def split(data: Path, name: str, preset: Preset, seed: int) -> tuple[Examples, E
 def configuration(method: str) -> dict[str, Any]:
     """`default`, a loss, or `idil_released+` an ablation or a batch size."""
     if method == "default":
-        return {}
+        return FLOAT32
     loss, _, variant = method.partition("+")
     return {
-        **{"loss": loss, "loss_settings": ABLATIONS.get(variant), "scorer": "msp", "precision": "float32"},
+        **{"loss": loss, "loss_settings": ABLATIONS.get(variant), "scorer": "msp", **FLOAT32},
         **{"num_train_epochs": 5, "learning_rate": 5e-5, "warmup_steps": 0},
         **{"batch_by_length": False, "freeze_embeddings": False, "freeze_layers": 0, "dropout": None},
         "per_device_train_batch_size": int(variant) if variant.isdigit() else 16,

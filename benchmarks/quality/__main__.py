@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.common import parser, run_cells
+from benchmarks.peers import BF16
 
 from . import methods
 from .tables import TASKS, write_tables
@@ -13,6 +14,7 @@ from .tasks import make_task
 METHODS: dict[str, Callable[..., dict[str, Any]]] = {
     "ours": methods.ours,
     "no_idil": partial(methods.ours, loss_settings={"ranking_weight": 0}),
+    "bfloat16": partial(methods.ours, bf16=True, precision="bfloat16"),
     "fit": methods.ours_untrained,
     "peer": methods.peer_stack,
     "untuned": methods.untuned,
@@ -30,6 +32,7 @@ def cell(task: str, method: str, run: int) -> dict[str, Any]:
 
 if args.data:
     grid = [(task, method, run) for run in range(3) for method in METHODS for task in TASKS]
+    grid = [(task, method, run) for task, method, run in grid if method != "bfloat16" or BF16]
     grid = [(task, method, run) for task, method, run in grid if ENCODER_TASKS.get(method, task) == task]
     run_cells({f"quality/{'.'.join(map(str, key))}": partial(cell, *key) for key in grid}, args.only)
 write_tables()

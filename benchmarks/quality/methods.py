@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from transformers import AutoTokenizer
 
-from benchmarks.common import MINILM
+from benchmarks.common import FLOAT32, MINILM
 from benchmarks.peers import pytorch_ood, tuned_trainer
 from hf_selfood import IDILConfig, IDILTrainer, OODDetector, defaults, models
 from hf_selfood.data.options import DataOptions
@@ -27,9 +27,9 @@ def measure(detector: Any, task: Task) -> dict[str, Any]:
 
 
 def ours(task: Task, seed: int, model: str = MINILM, **settings: Any) -> dict[str, Any]:
-    """The defaults of `selfood train`."""
+    """The defaults of `selfood train`, in float32 unless the settings say otherwise."""
     with tempfile.TemporaryDirectory() as folder:
-        args = IDILConfig(folder, seed=seed, save_strategy="no", **settings)  # type: ignore[call-arg]
+        args = IDILConfig(folder, seed=seed, save_strategy="no", **FLOAT32 | settings)  # type: ignore[call-arg]
         trainer = IDILTrainer(model, args, train_dataset=task.train, eval_dataset=task.validation)
         trainer.train()
     return measure(trainer.detector, task)
@@ -37,7 +37,7 @@ def ours(task: Task, seed: int, model: str = MINILM, **settings: Any) -> dict[st
 
 def ours_untrained(task: Task, seed: int) -> dict[str, Any]:
     """`selfood fit` on the bare encoder."""
-    return measure(OODDetector.fit(MINILM, task.train, task.validation, seed=seed), task)
+    return measure(OODDetector.fit(MINILM, task.train, task.validation, precision="float32", seed=seed), task)
 
 
 def _features(model: Any, tokenizer: Any, task: Task) -> dict[str, Features]:
@@ -63,7 +63,7 @@ def _labels(task: Task) -> tuple[torch.Tensor, np.ndarray]:
 
 def peer_stack(task: Task, seed: int) -> dict[str, Any]:
     """The tuned Trainer's model under pytorch-ood's scorers, maximum softmax, and our layer-mean kNN."""
-    features = _features(*tuned_trainer(MINILM, task.train, seed, defaults.MAX_LENGTH), task)
+    features = _features(*tuned_trainer(MINILM, task.train, seed, defaults.MAX_LENGTH, bf16=False), task)
     (labels, truth), peer = _labels(task), pytorch_ood()
     scorers: dict[str, Any] = {
         "msp": MaxSoftmax().score,

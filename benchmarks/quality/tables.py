@@ -18,6 +18,7 @@ TASKS = {
 }
 ROWS = {
     ("ours", None): "**hf_selfood, defaults**",
+    ("bfloat16", None): "the same in bfloat16",
     ("mpnet", None): "the same with all-mpnet-base-v2",
     ("multilingual", None): "the same with paraphrase-multilingual-MiniLM-L12-v2",
     ("no_idil", None): "the same without the IDIL ranking",
