@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from .calibration import Calibration, require_rows, rows_needed
+from .calibration import DEFAULT_RATE, Calibration, require_rows, rows_needed
 from .encoder import Encoder
 from .features import Features
 from .head import Head, HeadFitter, output_layer
@@ -24,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 CANDIDATES = ("knn", "mahalanobis", "energy")
 RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+# A rate below the default must leave this many calibration rows above its threshold, or one odd row would set it.
+TAIL_ROWS = 4
 
 
 @dataclass
@@ -112,7 +114,8 @@ def choose_scorer(inside: np.ndarray, outside: np.ndarray) -> int:
 
 def choose_rate(inside: np.ndarray, outside: np.ndarray, calibration_rows: int) -> float:
     """The rate with the least sum of false rejects and misses; of several, the middle one."""
-    rates = np.array([rate for rate in RATES if rows_needed(rate) <= calibration_rows])
+    lowest = min(DEFAULT_RATE, TAIL_ROWS / calibration_rows)
+    rates = np.array([rate for rate in RATES if rate >= lowest and rows_needed(rate) <= calibration_rows])
     missed = (outside[:, None] <= np.quantile(inside, 1 - rates, method="higher")).mean(0)
     best = np.flatnonzero(np.isclose(rates + missed, (rates + missed).min()))
     return float(rates[best[len(best) // 2]])

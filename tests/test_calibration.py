@@ -3,7 +3,7 @@ import pytest
 
 from hf_selfood import IDILTrainer, OODDetector
 from hf_selfood.calibration import Calibration, rows_needed
-from hf_selfood.fitting import choose_scorer
+from hf_selfood.fitting import choose_rate, choose_scorer
 from hf_selfood.rows import Rows
 from hf_selfood.splits import hold_out
 from tests import tiny
@@ -82,6 +82,12 @@ def test_ood_examples_choose_on_other_rows_than_the_threshold(encoder_folder):
     assert len(detector.calibration.scores) == 400
     assert detector.false_reject_rate < 0.05
     assert rejected(detector, tiny.strange(50, seed=1)) > 0.9
+
+
+@pytest.mark.parametrize(("rows", "rate"), [(12, 0.1), (40, 0.05), (200, 0.02), (400, 0.01), (800, 0.005)])
+def test_a_chosen_rate_does_not_rest_on_the_highest_few_rows(rows, rate):
+    inside = np.random.default_rng(0).normal(size=200)
+    assert choose_rate(inside, inside[:30] + 100, rows) == rate
 
 
 def test_another_scorer_is_chosen_only_for_a_clear_gain():

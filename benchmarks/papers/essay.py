@@ -44,10 +44,9 @@ def classifier(data: Path, key: str) -> tuple[Any, Any]:
     if key == "distilbert":
         return models.load_classifier(MODELS[key], None), models.load_tokenizer(MODELS[key])
     with tempfile.TemporaryDirectory() as folder:
-        stock = {"loss": "cross_entropy", "scorer": "msp", "freeze_layers": 0, "dropout": None, "save_strategy": "no"}
-        args = IDILConfig(
-            folder, num_train_epochs=1, learning_rate=5e-5, per_device_train_batch_size=16, **stock | FLOAT32
-        )  # type: ignore[call-arg,arg-type]
+        stock = {"loss": "cross_entropy", "scorer": "msp", "freeze_layers": 0, "dropout": None, **FLOAT32}
+        brief = {"num_train_epochs": 1, "learning_rate": 5e-5, "per_device_train_batch_size": 16}
+        args = IDILConfig(folder, save_strategy="no", **stock, **brief)  # type: ignore[call-arg,arg-type]
         train, validation = (
             sample(load(data, "sst2", "train"), TUNING_ROWS, 1),
             sample(load(data, "sst2", "validation"), 20),
