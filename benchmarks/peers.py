@@ -12,7 +12,7 @@ from datasets import Dataset
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 from hf_selfood.data.examples import Examples
-from hf_selfood.precision import default_device, has_fast_bf16
+from hf_selfood.modeling.precision import default_device, has_fast_bf16
 
 BF16 = has_fast_bf16(default_device())
 

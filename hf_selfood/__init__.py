@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .comparison import compare_scorers as compare_scorers
-    from .config import IDILConfig as IDILConfig
     from .data.options import DataOptions as DataOptions
     from .detector import OODDetector as OODDetector
+    from .evaluation.comparison import compare_scorers as compare_scorers
     from .losses import idil_loss as idil_loss
-    from .metrics import compute_ood_metrics as compute_ood_metrics
-    from .trainer import IDILTrainer as IDILTrainer
+    from .stats.metrics import compute_ood_metrics as compute_ood_metrics
+    from .training.config import IDILConfig as IDILConfig
+    from .training.trainer import IDILTrainer as IDILTrainer
 
 __version__ = "0.1.0"
 
@@ -21,11 +21,11 @@ METRIC_PATH: str = import_module(".ood_metrics", __name__).__path__[0]
 
 _MODULES = {
     "DataOptions": "data.options",
-    "IDILConfig": "config",
-    "IDILTrainer": "trainer",
+    "IDILConfig": "training.config",
+    "IDILTrainer": "training.trainer",
     "OODDetector": "detector",
-    "compare_scorers": "comparison",
-    "compute_ood_metrics": "metrics",
+    "compare_scorers": "evaluation.comparison",
+    "compute_ood_metrics": "stats.metrics",
     "idil_loss": "losses",
 }
 __all__ = ["METRIC_PATH", *_MODULES]

@@ -7,16 +7,18 @@ from typing import Any, Self, TypedDict
 
 import numpy as np
 
-from . import card, hub, models, preparation, storage
-from .calibration import DEFAULT_RATE, Calibration, rows_needed
+from .backends.tokens import Rows
 from .data.examples import Text, checked_text, table_texts
 from .data.options import DataOptions
 from .data.reader import read_table
 from .data.table import CHUNK_ROWS, in_chunks
-from .encoder import Encoder
-from .fitting import FitRows, Scored, fit_and_calibrate, least_rate, make_scorer, score_rows
-from .precision import default_device
-from .rows import Rows
+from .decision.calibration import DEFAULT_RATE, Calibration, rows_needed
+from .fitting import prepare
+from .fitting.fit import FitRows, Scored, fit_and_calibrate, least_rate, make_scorer, score_rows
+from .hub import card, manifest, transfer
+from .modeling import loading
+from .modeling.encoder import Encoder
+from .modeling.precision import default_device
 from .scorers import Scorer
 
 
@@ -40,7 +42,7 @@ class OODDetector:
 
     def __init__(self, encoder: Encoder, scorer: Scorer, calibration: Calibration, info: dict[str, Any]) -> None:
         self.encoder, self.scorer, self.calibration, self.info = encoder, scorer, calibration, info
-        self.labels = models.label_names(encoder.model.config)
+        self.labels = loading.label_names(encoder.model.config)
         self.data_labels: list[str] = info.get("data_labels", self.labels)
 
     @classmethod
@@ -75,10 +77,10 @@ class OODDetector:
         options, rate = DataOptions(**data_options), least_rate(false_reject_rate)
         rows_needed(rate)
         chosen = make_scorer(scorer, None, false_reject_rate, ood_examples is not None)
-        examples, held = preparation.read_fit_data(model, train, calibration, options)
-        encoder, names = preparation.prepare_model(model, examples, tokenizer, max_length, precision, device, seed)
-        data = preparation.fit_rows(encoder, names, examples, held, ood_examples, options, rate, seed)
-        fit_head = not models.is_classifier(model)
+        examples, held = prepare.read_fit_data(model, train, calibration, options)
+        encoder, names = prepare.prepare_model(model, examples, tokenizer, max_length, precision, device, seed)
+        data = prepare.fit_rows(encoder, names, examples, held, ood_examples, options, rate, seed)
+        fit_head = not loading.is_classifier(model)
         return cls.from_rows(encoder, data, names, chosen, false_reject_rate, fit_head, per_class_thresholds, loss=None)
 
     @classmethod
@@ -96,12 +98,12 @@ class OODDetector:
         scorer, calibration, metrics = fit_and_calibrate(encoder, data, scorer, rate, fit_head, per_class)
         encoder.sharded = False
         info: dict[str, Any] = {
-            "base_model": models.hub_name(encoder.model.config),
+            "base_model": loading.hub_name(encoder.model.config),
             "loss": loss,
             "pairs": data.pairs,
             "training_rows": len(data.train),
         }
-        if data_labels != models.label_names(encoder.model.config):
+        if data_labels != loading.label_names(encoder.model.config):
             info["data_labels"] = data_labels  # test data will spell them as the training data did
         return cls(encoder, scorer, calibration, info | {"metrics": {"calibration": metrics}})
 
@@ -186,7 +188,7 @@ class OODDetector:
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write a plain classifier's folder with the detector beside it. Other files in the folder are kept."""
-        storage.save(Path(folder), self.encoder, self.scorer, self.calibration, self.info)
+        manifest.save(Path(folder), self.encoder, self.scorer, self.calibration, self.info)
 
     @classmethod
     def from_pretrained(
@@ -200,8 +202,8 @@ class OODDetector:
         device: Any = None,
     ) -> Self:
         """Load from a folder or a Hub id. Runs no pickle and no remote code."""
-        folder = hub.locate(os.fspath(name), revision, token, cache_dir, local_files_only)
-        return cls(*storage.load(folder, os.fspath(name))).to(default_device() if device is None else device)
+        folder = transfer.locate(os.fspath(name), revision, token, cache_dir, local_files_only)
+        return cls(*manifest.load(folder, os.fspath(name))).to(default_device() if device is None else device)
 
     def push_to_hub(
         self,
@@ -221,10 +223,10 @@ class OODDetector:
             card_details: `license`, `datasets`, `language`, `tags` and `base_model`.
         """
         details = card.CardDetails(**card_details)
-        repo_id = hub.open_repo(repo_id, private, token, self.scorer.holds_bank)
+        repo_id = transfer.open_repo(repo_id, private, token, self.scorer.holds_bank)
 
         def write(folder: Path) -> None:
             self.save_pretrained(folder)
             card.write_card(folder, self, repo_id, details)
 
-        return hub.upload_detector(repo_id, write, token, revision, commit_message or "Upload OOD detector")
+        return transfer.upload_detector(repo_id, write, token, revision, commit_message or "Upload OOD detector")

@@ -8,9 +8,9 @@ import torch
 from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from .backends.tokens import Rows
 from .detector import OODDetector, Prediction
-from .fitting import Scored
-from .rows import Rows
+from .fitting.fit import Scored
 
 TASK = "ood-detection"
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")

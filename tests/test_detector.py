@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
-from hf_selfood import OODDetector, encoder
-from hf_selfood.head import HeadFitter
+from hf_selfood import OODDetector
+from hf_selfood.modeling import encoder
+from hf_selfood.modeling.head import HeadFitter
 from tests import tiny
 
 TEXTS = [*tiny.texts(tiny.rows(60, seed=2, words=(3, 40))), *tiny.strange(20)]

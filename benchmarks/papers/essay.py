@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from benchmarks.common import FLOAT32, load, sample
-from hf_selfood import IDILConfig, IDILTrainer, models
-from hf_selfood.encoder import Encoder
-from hf_selfood.evaluation import length_scores
-from hf_selfood.features import OOD, Features
-from hf_selfood.metrics import separation
-from hf_selfood.rows import Rows
+from hf_selfood import IDILConfig, IDILTrainer
+from hf_selfood.backends.tokens import Rows
+from hf_selfood.evaluation.summary import length_scores
+from hf_selfood.modeling import loading
+from hf_selfood.modeling.encoder import Encoder
+from hf_selfood.modeling.features import OOD, Features
 from hf_selfood.scorers import SCORERS
+from hf_selfood.stats.metrics import separation
 
 MODELS = {
     "bert": "google-bert/bert-base-uncased",
@@ -42,7 +43,7 @@ SCORER_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
 def classifier(data: Path, key: str) -> tuple[Any, Any]:
     """DistilBERT comes fine-tuned. BERT gets one epoch on a sample of SST-2."""
     if key == "distilbert":
-        return models.load_classifier(MODELS[key], None), models.load_tokenizer(MODELS[key])
+        return loading.load_classifier(MODELS[key], None), loading.load_tokenizer(MODELS[key])
     with tempfile.TemporaryDirectory() as folder:
         stock = {"loss": "cross_entropy", "scorer": "msp", "freeze_layers": 0, "dropout": None, **FLOAT32}
         brief = {"num_train_epochs": 1, "learning_rate": 5e-5, "per_device_train_batch_size": 16}

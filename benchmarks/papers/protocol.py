@@ -13,15 +13,15 @@ from transformers import TrainerCallback
 
 from benchmarks.common import FLOAT32, MINILM, RUNS, load, sample, take
 from hf_selfood import IDILConfig, IDILTrainer, OODDetector
-from hf_selfood.comparison import scores_by_scorer
+from hf_selfood.backends.tokens import Rows
 from hf_selfood.data.examples import Examples
-from hf_selfood.encoder import Encoder
-from hf_selfood.evaluation import length_scores
-from hf_selfood.features import Features
+from hf_selfood.evaluation.comparison import scores_by_scorer
+from hf_selfood.evaluation.summary import length_scores
 from hf_selfood.losses import LOSSES
-from hf_selfood.metrics import separation
-from hf_selfood.rows import Rows
+from hf_selfood.modeling.encoder import Encoder
+from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import SCORERS
+from hf_selfood.stats.metrics import separation
 from hf_selfood.training.checkpoints import last_whole_checkpoint
 
 from .packing import skip_padding

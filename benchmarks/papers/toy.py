@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 
 from hf_selfood.losses import LOSSES
-from hf_selfood.metrics import separation
+from hf_selfood.stats.metrics import separation
 
 EPOCHS, RATE = 300, 0.01
 

@@ -10,14 +10,15 @@ from transformers import AutoTokenizer
 
 from benchmarks.common import FLOAT32, MINILM
 from benchmarks.peers import pytorch_ood, tuned_trainer
-from hf_selfood import IDILConfig, IDILTrainer, OODDetector, defaults, models
+from hf_selfood import IDILConfig, IDILTrainer, OODDetector, defaults
+from hf_selfood.backends.tokens import Rows
 from hf_selfood.data.options import DataOptions
-from hf_selfood.encoder import Encoder
-from hf_selfood.evaluation import judge_sets, summarise
-from hf_selfood.features import Features
-from hf_selfood.metrics import separation
-from hf_selfood.rows import Rows
+from hf_selfood.evaluation.summary import judge_sets, summarise
+from hf_selfood.modeling import loading
+from hf_selfood.modeling.encoder import Encoder
+from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import MaxSoftmax, NearestNeighbours
+from hf_selfood.stats.metrics import separation
 
 from .tasks import Task
 
@@ -85,7 +86,7 @@ def peer_stack(task: Task, seed: int) -> dict[str, Any]:
 def untuned(task: Task, seed: int) -> dict[str, Any]:
     """Sentence embeddings as they come, with the nearest neighbour for both label and score."""
     features = _features(
-        models.load_classifier(MINILM, task.train.label_names), AutoTokenizer.from_pretrained(MINILM), task
+        loading.load_classifier(MINILM, task.train.label_names), AutoTokenizer.from_pretrained(MINILM), task
     )
     (labels, truth), bank = _labels(task), F.normalize(features["train"].mean[:, -1])
     return {

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import load, sample, take
-from hf_selfood.bank import balanced_sample
 from hf_selfood.data.examples import Examples
+from hf_selfood.stats.bank import balanced_sample
 
 SST2_ROWS, SST2_OOD_ROWS = 4000, 500
 

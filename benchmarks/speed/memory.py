@@ -12,7 +12,7 @@ import numpy as np
 from transformers import AutoModel, BertConfig
 
 from benchmarks.common import MINILM, load
-from hf_selfood import models
+from hf_selfood.modeling import loading
 
 
 def _peak_megabytes(*arguments: Any) -> float:
@@ -27,7 +27,7 @@ def run(data: Path) -> dict[str, Any]:
     examples = load(data, "banking77", "train")
     found: list[list[Any]] = []
     with tempfile.TemporaryDirectory() as name:
-        folder, tokenizer = Path(name), models.load_tokenizer(MINILM)
+        folder, tokenizer = Path(name), loading.load_tokenizer(MINILM)
         sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 32}
         AutoModel.from_config(BertConfig(**sizes)).save_pretrained(folder / "tiny")
         tokenizer.save_pretrained(folder / "tiny")

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from benchmarks.peers import pytorch_ood
 from hf_selfood import METRIC_PATH, idil_loss
-from hf_selfood.features import Features
+from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import SCORERS
 
 from .timing import race

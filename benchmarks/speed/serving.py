@@ -18,9 +18,9 @@ from benchmarks.common import load, sample
 from benchmarks.quality.tasks import make_task
 from examples.onnx_predict import OnnxDetector
 from hf_selfood import OODDetector
-from hf_selfood.export import export_onnx
-from hf_selfood.metrics import separation
-from hf_selfood.rows import Rows
+from hf_selfood.backends.onnx.export import export_onnx
+from hf_selfood.backends.tokens import Rows
+from hf_selfood.stats.metrics import separation
 
 from .timing import race
 

@@ -13,9 +13,10 @@ from transformers import Trainer, TrainerCallback, TrainingArguments
 from benchmarks import peers
 from benchmarks.common import MINILM, load, sample
 from benchmarks.quality.tasks import Task, make_task
-from hf_selfood import IDILConfig, IDILTrainer, OODDetector, models
+from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.defaults import MAX_LENGTH
-from hf_selfood.precision import default_device
+from hf_selfood.modeling import loading
+from hf_selfood.modeling.precision import default_device
 
 from .timing import race, timed
 
@@ -60,14 +61,14 @@ class Clock(TrainerCallback):
 
 def step(data: Path) -> dict[str, Any]:
     """The same batches under plain `TrainingArguments`: each step's best time of three runs, averaged."""
-    examples, tokenizer = sample(load(data, "banking77", "train"), 1000), models.load_tokenizer(MINILM)
+    examples, tokenizer = sample(load(data, "banking77", "train"), 1000), loading.load_tokenizer(MINILM)
     rows = peers.tokenised(tokenizer, examples, examples.label_names, MAX_LENGTH)
     train, validation = rows.select(range(32 * STEPS)), rows.select(range(900, 1000))
 
     def steps(kind: type) -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder, suppress(StopIteration):
             args = TrainingArguments(folder, per_device_train_batch_size=32, train_sampling_strategy="sequential")
-            model = models.load_classifier(MINILM, examples.label_names)
+            model = loading.load_classifier(MINILM, examples.label_names)
             kind(model, args, None, train, validation, tokenizer, callbacks=[clock := Clock()]).train()
         return np.diff(clock.ends)
 
@@ -80,10 +81,10 @@ def fit(data: Path, name: str) -> dict[str, Any]:
     train = task(data, name).train
 
     def one_pass() -> None:
-        model = models.load_classifier(MINILM, train.label_names).to(
+        model = loading.load_classifier(MINILM, train.label_names).to(
             default_device(), torch.bfloat16 if peers.BF16 else None
         )
-        peers.tuned_loop(model, models.load_tokenizer(MINILM), train.texts, MAX_LENGTH)
+        peers.tuned_loop(model, loading.load_tokenizer(MINILM), train.texts, MAX_LENGTH)
 
     rivals = {"tuned loop": one_pass, "OODDetector.fit": lambda: OODDetector.fit(MINILM, train, max_length=MAX_LENGTH)}
     return {"seconds": race(rivals, 1)}  # type: ignore[arg-type]

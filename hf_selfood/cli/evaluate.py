@@ -23,7 +23,7 @@ def named_sources(arguments: list[str]) -> dict[str, str]:
 
 
 def as_table(summary: dict[str, Any]) -> str:
-    from ..evaluation import figure, ood_table
+    from ..evaluation.summary import figure, ood_table
 
     asked = 100 * summary["requested_false_reject_rate"]
     rows = [
@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
     check_files([args.output, args.report], [args.data, *sources.values()])
     test = read_examples(args.data, options, "test")
     ood = {name: read_examples(source, options, "test", labelled=False) for name, source in sources.items()}
-    from ..evaluation import judge_sets, summarise
+    from ..evaluation.summary import judge_sets, summarise
     from ..report.evaluation import write_evaluation_report
 
     detector = load_detector(args)

@@ -14,6 +14,6 @@ def run(args: Namespace) -> None:
             f"{args.output} holds a model, whose tokenizer the export would replace. Choose another folder."
         )
     rows = read_examples(args.calibration, DataOptions.of(args), "validation") if args.calibration else None
-    from ..export import export_onnx
+    from ..backends.onnx.export import export_onnx
 
     print(f"Wrote {export_onnx(load_detector(args, 'cpu'), args.output, int8=args.int8, calibration=rows)}.")

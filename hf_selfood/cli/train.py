@@ -20,10 +20,10 @@ CHECKPOINT_SHARE = 0.1
 
 
 def _train(args: Namespace, ood_examples: Examples | None, train: Examples, validation: Examples | None) -> Any:
-    from ..config import IDILConfig
-    from ..models import quiet
-    from ..trainer import IDILTrainer
+    from ..modeling.loading import quiet
     from ..training.checkpoints import last_whole_checkpoint
+    from ..training.config import IDILConfig
+    from ..training.trainer import IDILTrainer
 
     settings = {
         **asdict(DataOptions.of(args)),
@@ -54,7 +54,7 @@ def run(args: Namespace) -> None:
         else read_validation(args.train, options)
     )
     ood_examples = read_examples(args.ood_examples, options, "train", labelled=False) if args.ood_examples else None
-    from ..estimate import estimate_ood, held_out_labels
+    from ..evaluation.estimate import estimate_ood, held_out_labels
 
     if args.estimate_ood:
         held_out_labels(train, args.seed)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..moments import faintness
+from ..stats.moments import faintness
 from .anchors import Anchors
 from .base import Loss, Step
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..calibration import rows_needed
-from ..charts import chart, score_chart
+from ..decision.calibration import rows_needed
 from ..detector import OODDetector
-from ..evaluation import Judged, ood_table
-from ..fitting import RATES
-from ..metrics import accepted_counts
+from ..evaluation.summary import Judged, ood_table
+from ..fitting.fit import RATES
+from ..hub.charts import chart, score_chart
+from ..stats.metrics import accepted_counts
 from .page import write_page
 
 MISTAKES = 15

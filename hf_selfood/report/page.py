@@ -5,9 +5,9 @@ from typing import Any
 
 import jinja2
 
-from ..charts import COLOURS
 from ..data.examples import Text, as_string
 from ..data.writer import replacing
+from ..hub.charts import COLOURS
 
 EXCERPT_CHARACTERS = 400
 
@@ -18,7 +18,7 @@ def excerpt(text: Text) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"excerpt": excerpt, "percent": "{:.1%}".format}
     with replacing(path) as partial:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..charts import score_chart
+from ..backends.tokens import Rows
 from ..data.examples import Text, as_string
 from ..detector import OODDetector, Prediction
-from ..metrics import accepted_counts
-from ..rows import Rows
-from .clusters import cluster, typical_words
+from ..evaluation.clusters import cluster, typical_words
+from ..hub.charts import score_chart
+from ..stats.metrics import accepted_counts
 from .page import write_page
 
 SAMPLED_SCORES, SAMPLED_TEXTS, SAMPLED_CHARACTERS, EXAMPLES = 20_000, 2000, 4000, 4

@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..bank import BANK_SIZE, Bank, rank_within_label
-from ..features import Features
-from ..head import Head
-from ..moments import explained_share, faintness
+from ..modeling.features import Features
+from ..modeling.head import Head
+from ..stats.bank import BANK_SIZE, Bank, rank_within_label
+from ..stats.moments import explained_share, faintness
 from .base import Scorer
 from .knn import in_blocks
 from .mahalanobis import Mahalanobis, nearest_centre

@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_
 
 from torch import Tensor
 
-from ..features import Features
-from ..head import Head
+from ..modeling.features import Features
+from ..modeling.head import Head
 
 
 @dataclass(eq=False)

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..features import Features, Layers, Pooling
-from ..head import Head
+from ..modeling.features import Features, Layers, Pooling
+from ..modeling.head import Head
 from .base import Scorer
 
 

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..features import Features
+from ..modeling.features import Features
 from .base import Scorer
 
 

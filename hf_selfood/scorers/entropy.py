@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from ..features import Features
+from ..modeling.features import Features
 from .base import Scorer
 
 

@@ -5,9 +5,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..bank import BANK_SIZE, Bank
-from ..features import Features, Layers, Pooling
-from ..head import Head
+from ..modeling.features import Features, Layers, Pooling
+from ..modeling.head import Head
+from ..stats.bank import BANK_SIZE, Bank
 from .base import Scorer
 
 QUERY_BLOCK = 256  # keeps the table of similarities in the processor's cache

@@ -3,9 +3,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..features import Features, Layers, Pooling
-from ..head import Head
-from ..moments import Moments
+from ..modeling.features import Features, Layers, Pooling
+from ..modeling.head import Head
+from ..stats.moments import Moments
 from .base import Scorer
 
 

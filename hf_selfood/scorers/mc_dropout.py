@@ -3,8 +3,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..features import Features
-from ..head import Head
+from ..modeling.features import Features
+from ..modeling.head import Head
 from .base import Scorer
 
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..features import Features
+from ..modeling.features import Features
 from .base import Scorer
 
 

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..bank import BANK_SIZE, Bank
-from ..features import Features, Pooling
-from ..head import Head
+from ..modeling.features import Features, Pooling
+from ..modeling.head import Head
+from ..stats.bank import BANK_SIZE, Bank
 from .base import Scorer
 
 

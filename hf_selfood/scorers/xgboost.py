@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..bank import BANK_SIZE, Bank
 from ..extras import require
-from ..features import OOD, Features, Layers, Pooling
-from ..head import Head
+from ..modeling.features import OOD, Features, Layers, Pooling
+from ..modeling.head import Head
+from ..stats.bank import BANK_SIZE, Bank
 from .base import Scorer
 
 

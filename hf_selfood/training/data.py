@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from transformers import DataCollatorWithPadding
 
+from ..backends.tokens import Rows
 from ..data.examples import read_examples
 from ..data.labels import label_name
 from ..data.options import DataOptions
 from ..data.table import in_chunks
-from ..features import OOD
-from ..preparation import tokenise
-from ..rows import Rows
+from ..fitting.prepare import tokenise
+from ..modeling.features import OOD
 
 LABEL_KEYS = ("label", "labels", "label_ids")
 ROW_KEY = "selfood_row"

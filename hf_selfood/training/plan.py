@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import models
-from ..config import DetectorSettings
+from ..backends.tokens import Rows
 from ..data.examples import read_training, read_validation, require_classes
 from ..data.options import DataOptions
-from ..fitting import FitRows, least_rate
-from ..preparation import read_ood
-from ..rows import Rows
-from ..splits import hold_out, served_length, usable_calibration
+from ..fitting.fit import FitRows, least_rate
+from ..fitting.prepare import read_ood
+from ..fitting.splits import hold_out, served_length, usable_calibration
+from ..modeling import loading
 from . import start
+from .config import DetectorSettings
 from .data import RowReader, class_names, is_raw, is_stream, subset
 
 logger = logging.getLogger(__name__)
@@ -98,26 +98,26 @@ def plan_run(
     if train is not None and is_raw(train, collator):
         evaluation = read_validation(train, options) if evaluation is None else evaluation
         train = examples = read_training(train, options)
-    if models.is_name(model):
+    if loading.is_name(model):
         found = examples.label_names if examples else class_names(train)
-        if found is None and not models.is_classifier(model):
+        if found is None and not loading.is_classifier(model):
             raise ValueError("With a model name, pass raw text, or tokenised data whose label is a ClassLabel.")
-        tokenizer = models.load_tokenizer(model, tokenizer or getattr(collator, "tokenizer", None))
-        model = models.load_classifier(model, found, args.seed)
+        tokenizer = loading.load_tokenizer(model, tokenizer or getattr(collator, "tokenizer", None))
+        model = loading.load_classifier(model, found, args.seed)
     start.check_model(model)
-    tokenizer = models.load_tokenizer(model, tokenizer or getattr(collator, "tokenizer", None))
+    tokenizer = loading.load_tokenizer(model, tokenizer or getattr(collator, "tokenizer", None))
     if model.config.pad_token_id is None:
         model.config.pad_token_id = tokenizer.pad_token_id
-    own = models.label_names(model.config)
+    own = loading.label_names(model.config)
     if examples:
         names = start.names_for_head(model.config, examples)
     else:
         given = class_names(train)
-        names = given if given and len(given) == len(own) and not models.has_label_names(model.config) else own
+        names = given if given and len(given) == len(own) and not loading.has_label_names(model.config) else own
     reader = RowReader(
-        tokenizer, collator, names, models.length_limit(model.config, tokenizer, settings.max_length), options
+        tokenizer, collator, names, loading.length_limit(model.config, tokenizer, settings.max_length), options
     )
-    saved = own if models.has_label_names(model.config) else names
+    saved = own if loading.has_label_names(model.config) else names
     plan = Plan(model, reader, saved, least_rate(settings.false_reject_rate), args.seed, ood_examples)
     plan.set_data(train, evaluation)
     return plan

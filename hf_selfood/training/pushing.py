@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from .. import card, hub
-from ..storage import MODEL_FILES
+from ..hub import card, transfer
+from ..hub.manifest import MODEL_FILES
 from .checkpoints import LOSS_STATE
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class HubMethods:
         if self.is_world_process_zero():
             private = self.args.hub_private_repo if private is None else private
             token = token or self.args.hub_token
-            self.hub_model_id = hub.open_repo(self._repo_name(), private, token, self.scorer.holds_bank)
+            self.hub_model_id = transfer.open_repo(self._repo_name(), private, token, self.scorer.holds_bank)
 
     def create_model_card(self, **details: Any) -> None:
         """Write the detector's card into `output_dir`."""
@@ -90,7 +90,7 @@ class HubMethods:
         under = f"{folder.name}/" if strategy == "all_checkpoints" else "last-checkpoint/"
         message = f"Training in progress, step {self.state.global_step}"
         try:
-            hub.upload_files(
+            transfer.upload_files(
                 self.hub_model_id, folder, names, self.args.hub_token, self.args.hub_revision, message, under
             )
         except Exception as error:  # no failure of the network is worth losing the run for

@@ -7,19 +7,20 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import defaults, models
-from ..bank import BANK_SIZE, balanced_sample
-from ..config import DetectorSettings, IDILConfig
+from .. import defaults
+from ..backends.tokens import Rows
 from ..data.examples import Examples
 from ..data.labels import listing
-from ..encoder import Encoder
-from ..fitting import feature_chunks
-from ..head import output_layer, start_at_class_means
+from ..fitting.fit import feature_chunks
 from ..losses import LOSSES, Loss
 from ..losses.anchors import text_keys
 from ..losses.base import FunctionLoss
+from ..modeling import loading
+from ..modeling.encoder import Encoder
+from ..modeling.head import output_layer, start_at_class_means
 from ..registry import build
-from ..rows import Rows
+from ..stats.bank import BANK_SIZE, balanced_sample
+from .config import DetectorSettings, IDILConfig
 
 START_ROWS_PER_LABEL, MIN_START_ROWS, MAX_START_ROWS = 10, 256, 10_000
 
@@ -63,7 +64,7 @@ def call(model_init: Any) -> Any:
 
 def names_for_head(config: Any, examples: Examples) -> list[str]:
     """What raw training data calls each output of a given model. A head with no names takes the data's."""
-    names = models.data_names_for_head(config, examples.label_names, examples.class_names) or examples.label_names
+    names = loading.data_names_for_head(config, examples.label_names, examples.class_names) or examples.label_names
     if len(names) != config.num_labels:
         raise ValueError(
             f"The model has {config.num_labels} outputs, but the data has {len(names)} labels: {listing(names)}."
@@ -76,7 +77,7 @@ def check_model(model: Any) -> None:
         raise TypeError(
             f"IDILTrainer needs a transformers sequence classifier or its name, not {type(model).__name__}."
         )
-    models.require_single_label(model.config)
+    loading.require_single_label(model.config)
     output_layer(model)
     if getattr(getattr(model, "active_peft_config", None), "is_prompt_learning", False):
         raise ValueError(

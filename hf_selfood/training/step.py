@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..features import hidden_states, mean_pool
 from ..losses.anchors import text_keys
+from ..modeling.features import hidden_states, mean_pool
 
 
 def across_ranks(accelerator: Any, local: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, snapshot_download
 
-from .storage import DETECTOR_FILES, MANIFEST
+from .manifest import DETECTOR_FILES, MANIFEST
 
 CARD, PLOT = "README.md", "scores.svg"
 UPLOADED_FILES = (*DETECTOR_FILES, CARD, PLOT)

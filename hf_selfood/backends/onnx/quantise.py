@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .extras import require
+from ...extras import require
 
 # Processors without VNNI add pairs of products in 16 bits, which 8-bit weights could overflow.
 WEIGHT_RANGE, INPUT_RANGE = 63, 127

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hf_selfood import OODDetector
-from hf_selfood.export import export_onnx
+from hf_selfood.backends.onnx.export import export_onnx
 from tests import tiny
 
 TEXTS = [*tiny.texts(tiny.rows(60, 2, words=(2, 20))), *tiny.strange(20), "", "  ", "soup " * 400]

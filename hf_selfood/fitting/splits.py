@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .bank import rank_within_label
-from .calibration import require_rows, rows_needed
-from .data.labels import folded
-from .rows import Rows
+from ..backends.tokens import Rows
+from ..data.labels import folded
+from ..decision.calibration import require_rows, rows_needed
+from ..stats.bank import rank_within_label
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from accelerate.utils import extract_model_from_parallel
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from .data.labels import folded, listing
+from ..data.labels import folded, listing
 
 LONGEST_DEFAULT_LENGTH = 512
 

@@ -12,12 +12,12 @@ import safetensors.torch
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from .calibration import Calibration
-from .encoder import Encoder
-from .head import Head
-from .models import label_names, quiet
-from .registry import name_of
-from .scorers import SCORERS, Scorer
+from ..decision.calibration import Calibration
+from ..modeling.encoder import Encoder
+from ..modeling.head import Head
+from ..modeling.loading import label_names, quiet
+from ..registry import name_of
+from ..scorers import SCORERS, Scorer
 
 FORMAT_VERSION = 1
 MANIFEST, STATE, WEIGHTS = "ood_detector.json", "ood_detector.safetensors", "model.safetensors"

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .data.examples import Examples
-from .evaluation import judge
-from .metrics import separation
+from ..data.examples import Examples
+from ..stats.metrics import separation
+from .summary import judge
 
 HELD_OUT_SHARE, MAX_OOD_ROWS = 0.25, 2000
 

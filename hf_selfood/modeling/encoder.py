@@ -10,10 +10,10 @@ import torch
 from accelerate.utils import gather_object
 from torch import Tensor, nn
 
+from ..backends.tokens import Rows
 from .features import Features, hidden_states, mean_pool
 from .head import Head, output_layer
 from .precision import has_fast_bf16
-from .rows import Rows
 
 # Tokens in a batch, and the padding that is worth accepting to save one more call of the model.
 CPU_BUDGET, ACCELERATOR_BUDGET = (1536, 48), (32768, 4096)

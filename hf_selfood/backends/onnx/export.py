@@ -13,15 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .calibration import Calibration
-from .data.examples import read_examples
-from .data.options import DataOptions
-from .detector import OODDetector
-from .encoder import CPU_BUDGET, Encoder, length_batches
-from .extras import require
-from .quantisation import quantise
-from .rows import Rows
-from .storage import scorer_name
+from ...data.examples import read_examples
+from ...data.options import DataOptions
+from ...decision.calibration import Calibration
+from ...detector import OODDetector
+from ...extras import require
+from ...hub.manifest import scorer_name
+from ...modeling.encoder import CPU_BUDGET, Encoder, length_batches
+from ..tokens import Rows
+from .quantise import quantise
 
 GRAPH = "detector.onnx"
 OUTPUTS = ("closest_label", "score", "ood_score", "is_ood")

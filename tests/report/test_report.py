@@ -9,7 +9,7 @@ import pytest
 import torch
 from scipy.stats import ks_2samp
 
-from hf_selfood.report.clusters import cluster, typical_words
+from hf_selfood.evaluation.clusters import cluster, typical_words
 from hf_selfood.report.traffic import Reservoir, drift
 from tests import tiny
 

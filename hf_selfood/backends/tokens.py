@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .data.examples import Text
-from .data.table import CHUNK_ROWS, in_chunks
-from .features import OOD
+from ..data.examples import Text
+from ..data.table import CHUNK_ROWS, in_chunks
+from ..modeling.features import OOD
 
 # No token is this long in practice, so what lies beyond is never read and need not be tokenised.
 CHARACTERS_PER_TOKEN = 64

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .data.examples import read_examples, read_training
-from .data.options import DataOptions
-from .detector import OODDetector
-from .fitting import fit_scorers, make_scorer, score_rows
-from .metrics import separation
-from .preparation import read_ood, tokenise
-from .rows import Rows
+from ..backends.tokens import Rows
+from ..data.examples import read_examples, read_training
+from ..data.options import DataOptions
+from ..detector import OODDetector
+from ..fitting.fit import fit_scorers, make_scorer, score_rows
+from ..fitting.prepare import read_ood, tokenise
+from ..stats.metrics import separation
 
 
 def scores_by_scorer(

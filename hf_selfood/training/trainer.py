@@ -9,23 +9,24 @@ import torch
 from transformers import Trainer
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from . import defaults, models
+from .. import defaults
+from ..backends.tokens import Rows
+from ..detector import OODDetector
+from ..fitting.fit import choosing_rows, make_scorer
+from ..fitting.prepare import make_encoder
+from ..losses import LOSSES, Loss, Step
+from ..modeling import loading
+from ..modeling.features import OOD
+from ..modeling.head import Head, output_layer
+from ..registry import name_of
+from ..stats.metrics import LOWER_IS_BETTER, separation
+from . import checkpoints, start
 from .config import IDILConfig, settings_of
-from .detector import OODDetector
-from .features import OOD
-from .fitting import choosing_rows, make_scorer
-from .head import Head, output_layer
-from .losses import LOSSES, Loss, Step
-from .metrics import LOWER_IS_BETTER, separation
-from .preparation import make_encoder
-from .registry import name_of
-from .rows import Rows
-from .training import checkpoints, start
-from .training.data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stream, subset
-from .training.plan import plan_run
-from .training.pushing import HubMethods
-from .training.sampler import EpochSampler
-from .training.step import across_ranks, adversarial_vectors, batch_keys, pooled_vectors
+from .data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stream, subset
+from .plan import plan_run
+from .pushing import HubMethods
+from .sampler import EpochSampler
+from .step import across_ranks, adversarial_vectors, batch_keys, pooled_vectors
 
 
 class IDILTrainer(HubMethods, Trainer):
@@ -182,7 +183,7 @@ class IDILTrainer(HubMethods, Trainer):
     def _inner_training_loop(self, *args: Any, resume_from_checkpoint: str | None = None, **kwargs: Any) -> Any:
         # Only here is the model final: `train` calls `model_init`, and loads a checkpoint, first.
         self._prepare_loss()
-        models.set_label_names(self.model.config, self._plan.saved_names)
+        loading.set_label_names(self.model.config, self._plan.saved_names)
         resumed = resume_from_checkpoint and checkpoints.load_loss(self.loss, resume_from_checkpoint)
         if self.loss.warm_starts and not resumed:
             start.warm_start(self.model, self._encoder(), self._plan.rows().train, self.loss)
@@ -190,7 +191,7 @@ class IDILTrainer(HubMethods, Trainer):
         return super()._inner_training_loop(*args, resume_from_checkpoint=resume_from_checkpoint, **kwargs)
 
     def _encoder(self) -> Any:
-        model, plan = models.plain_copy(self.model), self._plan
+        model, plan = loading.plain_copy(self.model), self._plan
         precision = self.settings.precision if self.loss.trains_head else "float32"
         encoder = make_encoder(model, plan.reader.tokenizer, plan.reader.max_length, precision)
         if not self.loss.trains_head:

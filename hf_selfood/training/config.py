@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from transformers import TrainingArguments
 
-from .calibration import DEFAULT_RATE, rows_needed
-from .data.options import DataOptions
-from .defaults import BATCH_SIZE, MAX_LENGTH
-from .precision import check_precision, default_device, has_fast_bf16
+from ..data.options import DataOptions
+from ..decision.calibration import DEFAULT_RATE, rows_needed
+from ..defaults import BATCH_SIZE, MAX_LENGTH
+from ..modeling.precision import check_precision, default_device, has_fast_bf16
 
 
 def _setting(default: Any, description: str) -> Any:

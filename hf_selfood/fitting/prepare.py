@@ -6,15 +6,15 @@ from typing import Any
 
 import torch
 
-from . import models
-from .data.examples import Examples, read_examples, read_training, read_validation
-from .data.labels import indices, listing
-from .data.options import DataOptions
-from .encoder import Encoder
-from .features import OOD
-from .fitting import FitRows
-from .precision import default_device, resolve_precision
-from .rows import Rows
+from ..backends.tokens import Rows
+from ..data.examples import Examples, read_examples, read_training, read_validation
+from ..data.labels import indices, listing
+from ..data.options import DataOptions
+from ..modeling import loading
+from ..modeling.encoder import Encoder
+from ..modeling.features import OOD
+from ..modeling.precision import default_device, resolve_precision
+from .fit import FitRows
 from .splits import hold_out, usable_calibration
 
 
@@ -49,31 +49,31 @@ def prepare_model(
     model: Any, examples: Examples, tokenizer: Any, max_length: int | None, precision: str, device: Any, seed: int
 ) -> tuple[Encoder, list[str]]:
     """An encoder for a classifier or a bare encoder, and what the data calls each of its outputs."""
-    tokenizer = models.load_tokenizer(model, tokenizer)
+    tokenizer = loading.load_tokenizer(model, tokenizer)
     if device is None:
-        device = default_device() if models.is_name(model) else model.device
-    if not models.is_classifier(model):
+        device = default_device() if loading.is_name(model) else model.device
+    if not loading.is_classifier(model):
         names: list[str] | None = examples.label_names
-        model = models.load_classifier(model, names, seed)
+        model = loading.load_classifier(model, names, seed)
     else:
-        model = models.load_classifier(model, None) if models.is_name(model) else models.plain_copy(model)
-        models.require_single_label(model.config)
-        names = models.data_names_for_head(model.config, examples.label_names, examples.class_names)
+        model = loading.load_classifier(model, None) if loading.is_name(model) else loading.plain_copy(model)
+        loading.require_single_label(model.config)
+        names = loading.data_names_for_head(model.config, examples.label_names, examples.class_names)
     if names is None:
         raise ValueError(
             f"The classifier's outputs have no names, so the labels {listing(examples.label_names)} cannot be matched "
             f"to them. Set `id2label` in its config, or give labels as indices below {model.config.num_labels}."
         )
-    if not models.has_label_names(model.config) and names == examples.class_names:
-        models.set_label_names(model.config, names)
-    length = models.length_limit(model.config, tokenizer, max_length)
+    if not loading.has_label_names(model.config) and names == examples.class_names:
+        loading.set_label_names(model.config, names)
+    length = loading.length_limit(model.config, tokenizer, max_length)
     return make_encoder(model.requires_grad_(False).to(device), tokenizer, length, precision), names
 
 
 def read_fit_data(model: Any, train: Any, calibration: Any, options: DataOptions) -> tuple[Examples, Examples | None]:
     examples = read_training(train, options)
     held = read_validation(train, options) if calibration is None else read_examples(calibration, options, "validation")
-    if held is None and models.is_classifier(model):
+    if held is None and loading.is_classifier(model):
         raise ValueError(
             "An existing classifier needs calibration rows that it was not trained on: those held out of its own "
             "training data would set the threshold too low. Pass --calibration DATA (calibration= in Python)."

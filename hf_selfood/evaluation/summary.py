@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .data.examples import Examples, Text, as_string
-from .data.labels import indices
-from .data.options import DataOptions
-from .detector import OODDetector
-from .metrics import separation
-from .rows import Rows
+from ..backends.tokens import Rows
+from ..data.examples import Examples, Text, as_string
+from ..data.labels import indices
+from ..data.options import DataOptions
+from ..detector import OODDetector
+from ..stats.metrics import separation
 
 UNLABELLED = "unlabelled"
 RESAMPLES, FEWEST_RESAMPLES, RESAMPLED_ROWS = 1000, 100, 10_000_000

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .bank import BANK_SIZE, Bank
-from .moments import Moments
+from ..stats.bank import BANK_SIZE, Bank
+from ..stats.moments import Moments
 
 SHRINKAGE, INPUT_NORM, PENALTY, ITERATIONS = 0.5, 10.0, 1.0, 30
 START_SCALE = 16.0

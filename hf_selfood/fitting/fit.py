@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from .calibration import DEFAULT_RATE, Calibration, require_rows, rows_needed
-from .encoder import Encoder
-from .features import Features
-from .head import Head, HeadFitter, output_layer
-from .metrics import separation
-from .registry import build
-from .rows import Rows
-from .scorers import SCORERS, Auto, Scorer
-from .storage import scorer_name
+from ..backends.tokens import Rows
+from ..decision.calibration import DEFAULT_RATE, Calibration, require_rows, rows_needed
+from ..hub.manifest import scorer_name
+from ..modeling.encoder import Encoder
+from ..modeling.features import Features
+from ..modeling.head import Head, HeadFitter, output_layer
+from ..registry import build
+from ..scorers import SCORERS, Auto, Scorer
+from ..stats.metrics import separation
 
 logger = logging.getLogger(__name__)
 

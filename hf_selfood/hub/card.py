@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from .charts import score_chart
-from .hub import CARD, PLOT
-from .storage import scorer_name
+from .manifest import scorer_name
+from .transfer import CARD, PLOT
 
 if TYPE_CHECKING:
-    from .detector import OODDetector
+    from ..detector import OODDetector
 
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TAGS = ("hf_selfood", "ood-detection", "text-classification")

@@ -1,0 +1,1 @@
+"""Scores in, verdicts out, in NumPy alone."""

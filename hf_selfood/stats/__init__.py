@@ -1,0 +1,1 @@
+"""Samples, moments and metrics that scorers, losses and fitting share."""
