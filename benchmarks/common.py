@@ -13,7 +13,7 @@ import torch
 
 from hf_selfood.data.examples import Examples, read_examples
 from hf_selfood.data.options import DataOptions
-from hf_selfood.data.writer import replacing
+from hf_selfood.outputs import replacing
 
 ROOT = Path(__file__).parent.parent
 RESULTS, DOCS, RUNS = ROOT / "benchmarks" / "results", ROOT / "docs", ROOT / "runs"

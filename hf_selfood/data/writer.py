@@ -1,43 +1,39 @@
 """Streaming records to a file or to stdout."""
 
 import csv
+import datetime
 import io
 import json
+import math
 import re
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
 from ..extras import require
+from ..outputs import is_stream, replacing
 from .columns import is_empty
 from .options import OUTPUT_FORMATS
 from .reader import format_of
 from .table import Record, Table, in_chunks
 from .text_files import open_bytes
 
-XLSX_ROWS, XLSX_CHARACTERS = 1_048_576, 32_767
+XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS, XLSX_DIGITS = 1_048_576, 16_384, 32_767, 15
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # half of an emoji, which JSON can hold and UTF-8 cannot
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
-def output_format(path: Path) -> str:
-    if (kind := format_of(path)) not in OUTPUT_FORMATS:
-        raise ValueError(f"{path}: end the name in one of .{', .'.join(OUTPUT_FORMATS)}.")
-    return str(kind)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file that takes the place of `path` once it is whole."""
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Give the name of a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)
+def output_format(path: Path | None) -> str:
+    """The format that the name ends in. Stdout, and a pipe with no such ending, get JSON lines."""
+    if path is not None and (kind := format_of(path)) in OUTPUT_FORMATS:
+        return str(kind)
+    if path is None or is_stream(path):
+        return "jsonl"
+    raise ValueError(f"{path}: end the name in one of .{', .'.join(OUTPUT_FORMATS)}.")
 
 
 def write_records(records: Iterable[Record], like: Table, path: Path | None, kind: str) -> None:
@@ -68,10 +64,19 @@ def _write(records: Iterable[Record], like: Table, stream: IO[bytes], kind: str,
     text.detach().flush()
 
 
-def _json(value: Any) -> str:
-    if isinstance(value, dict):  # JSON has no NaN
-        value = {key: None if cell != cell else cell for key, cell in value.items()}
-    return json.dumps(value, ensure_ascii=False, default=str)
+def _finite(value: object) -> object:
+    """JSON and xlsx have no NaN, which becomes null, and no infinity, which becomes text."""
+    if isinstance(value, dict):
+        return {key: _finite(cell) for key, cell in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(cell) for cell in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def _json(value: object) -> str:
+    return json.dumps(_finite(value), ensure_ascii=False, default=str)
 
 
 def _flat(cell: Any) -> Any:
@@ -89,31 +94,41 @@ def _write_parquet(records: Iterable[Record], like: Table, stream: IO[bytes]) ->
     """Columns of no known type are written as text, since their type could change in any later row."""
     import pyarrow.parquet
 
-    def as_text(cell: Any) -> str | None:
-        return cell if isinstance(cell, str) else None if is_empty(cell) else str(_flat(cell))
+    def stored(cell: object, column: str) -> object:
+        if column not in like.types and not isinstance(cell, str):
+            cell = None if is_empty(cell) else str(_flat(cell))
+        return _SURROGATE.sub("\ufffd", cell) if isinstance(cell, str) else cell
 
-    schema = pyarrow.schema({column: like.types.get(column, "string") for column in like.columns})
+    schema = pyarrow.schema([(stored(column, column), like.types.get(column, "string")) for column in like.columns])
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-        for chunk in in_chunks(records, 16384):
-            columns = {column: [record.get(column) for record in chunk] for column in like.columns}
-            columns |= {
-                column: list(map(as_text, cells)) for column, cells in columns.items() if column not in like.types
-            }
-            writer.write_table(pyarrow.table(columns, schema))
+        for group in in_chunks(records, 16384):
+            columns = [[stored(record.get(column), column) for record in group] for column in like.columns]
+            writer.write_table(pyarrow.table(columns, schema=schema))
+
+
+def _fits_a_cell(value: object) -> bool:
+    """Whether a spreadsheet holds this as it is. It keeps 15 digits of a number, and knows no time zones."""
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= XLSX_DIGITS
+    if isinstance(value, datetime.date | datetime.time):
+        return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
+    return value is None or isinstance(value, float | datetime.timedelta)
 
 
 def _write_workbook(records: Iterable[Record], like: Table, stream: IO[bytes]) -> None:
+    if len(like.columns) > XLSX_COLUMNS:
+        raise ValueError(f"An xlsx sheet holds at most {XLSX_COLUMNS:,} columns. Write a .csv instead.")
     openpyxl = require("openpyxl", "xlsx")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
 
-    def cell(value: Any) -> Any:
-        value = str(value) if isinstance(value, bytes) or getattr(value, "tzinfo", None) else _flat(value)
-        if not isinstance(value, str):
+    def cell(value: object) -> object:
+        if _fits_a_cell(value := _flat(_finite(value))):
             return value
-        if len(value) > XLSX_CHARACTERS:
+        content = _NOT_XML.sub("\ufffd", str(value))
+        if len(content.encode("utf-16-le")) > 2 * XLSX_CHARACTERS:  # an emoji counts as two
             raise ValueError(f"An xlsx cell holds at most {XLSX_CHARACTERS:,} characters. Write a .csv instead.")
-        text = openpyxl.cell.WriteOnlyCell(sheet, openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        text = openpyxl.cell.WriteOnlyCell(sheet, content)
         text.data_type = "s"  # never a formula
         return text
 

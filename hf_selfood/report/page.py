@@ -6,8 +6,8 @@ from typing import Any
 import jinja2
 
 from ..data.examples import Text, as_string
-from ..data.writer import replacing
 from ..hub.charts import COLOURS
+from ..outputs import replacing
 
 EXCERPT_CHARACTERS = 400
 
