@@ -5,6 +5,7 @@ import math
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_LENGTH = 256
 BATCH_SIZE = 32
+DEFAULT_RATE = 0.05
 
 
 def epochs(rows: int) -> int:

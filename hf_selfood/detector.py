@@ -1,34 +1,32 @@
 """The detector that users fit, call, save and share."""
 
+import copy
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from tqdm import tqdm
 
-from .backends.tokens import Rows
+from .backends import Backend, BackendName, load_backend
 from .data.examples import Text, checked_text, table_texts
 from .data.options import DataOptions
 from .data.reader import read_table
 from .data.table import CHUNK_ROWS, in_chunks
-from .decision.calibration import DEFAULT_RATE, Calibration, rows_needed
-from .fitting import prepare
-from .fitting.fit import FitRows, Scored, fit_and_calibrate, least_rate, make_scorer, score_rows
-from .hub import card, manifest, transfer
-from .modeling import loading
-from .modeling.encoder import Encoder
-from .modeling.precision import default_device
-from .scorers import Scorer
+from .decision.calibration import Calibration, rows_needed
+from .decision.verdicts import Prediction, Scored, verdicts
+from .defaults import DEFAULT_RATE
+from .hub import manifest as saved
 
+if TYPE_CHECKING:
+    from huggingface_hub import CommitInfo
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-class Prediction(TypedDict):
-    label: str | None
-    closest_label: str
-    score: float
-    is_ood: bool
-    ood_score: float
-    p_value: float
+    from .hub.card import Described
+    from .modeling.precision import Device
+    from .scorers import Scorer
 
 
 class OODDetector:
@@ -40,10 +38,10 @@ class OODDetector:
         info: how it was made and what was measured, for the model card.
     """
 
-    def __init__(self, encoder: Encoder, scorer: Scorer, calibration: Calibration, info: dict[str, Any]) -> None:
-        self.encoder, self.scorer, self.calibration, self.info = encoder, scorer, calibration, info
-        self.labels = loading.label_names(encoder.model.config)
-        self.data_labels: list[str] = info.get("data_labels", self.labels)
+    def __init__(self, backend: Backend, calibration: Calibration, manifest: saved.Manifest) -> None:
+        self.backend, self.calibration, self._manifest = backend, calibration, manifest
+        self.labels, self.info = manifest.labels, manifest.info
+        self.data_labels = self.info.get("data_labels", self.labels)
 
     @classmethod
     def fit(
@@ -52,7 +50,7 @@ class OODDetector:
         train: Any,
         calibration: Any = None,
         *,
-        scorer: str | Scorer = "auto",
+        scorer: "str | Scorer" = "auto",
         false_reject_rate: float | None = DEFAULT_RATE,
         ood_examples: Any = None,
         tokenizer: Any = None,
@@ -74,6 +72,10 @@ class OODDetector:
             ood_examples: a few OOD texts. They choose the scorer if that is `auto`.
             data_options: the fields of `DataOptions`, such as `text_column`.
         """
+        from .fitting import prepare
+        from .fitting.fit import fit_parts, least_rate, make_scorer
+        from .modeling import loading
+
         options, rate = DataOptions(**data_options), least_rate(false_reject_rate)
         rows_needed(rate)
         chosen = make_scorer(scorer, None, false_reject_rate, ood_examples is not None)
@@ -81,43 +83,37 @@ class OODDetector:
         encoder, names = prepare.prepare_model(model, examples, tokenizer, max_length, precision, device, seed)
         data = prepare.fit_rows(encoder, names, examples, held, ood_examples, options, rate, seed)
         fit_head = not loading.is_classifier(model)
-        return cls.from_rows(encoder, data, names, chosen, false_reject_rate, fit_head, per_class_thresholds, loss=None)
-
-    @classmethod
-    def from_rows(
-        cls,
-        encoder: Encoder,
-        data: FitRows,
-        data_labels: list[str],
-        scorer: Scorer,
-        rate: float | None,
-        fit_head: bool,
-        per_class: bool,
-        loss: str | None,
-    ) -> Self:
-        scorer, calibration, metrics = fit_and_calibrate(encoder, data, scorer, rate, fit_head, per_class)
-        encoder.sharded = False
-        info: dict[str, Any] = {
-            "base_model": loading.hub_name(encoder.model.config),
-            "loss": loss,
-            "pairs": data.pairs,
-            "training_rows": len(data.train),
-        }
-        if data_labels != loading.label_names(encoder.model.config):
-            info["data_labels"] = data_labels  # test data will spell them as the training data did
-        return cls(encoder, scorer, calibration, info | {"metrics": {"calibration": metrics}})
+        return cls(*fit_parts(encoder, data, names, chosen, false_reject_rate, fit_head, per_class_thresholds, None))
 
     @property
-    def model(self) -> Any:
-        return self.encoder.model
+    def model(self) -> "PreTrainedModel":
+        """The plain classifier."""
+        return self.backend.as_torch().encoder.model
 
     @property
-    def tokenizer(self) -> Any:
-        return self.encoder.tokenizer
+    def tokenizer(self) -> "PreTrainedTokenizerBase":
+        """Its tokenizer."""
+        return self.backend.as_torch().encoder.tokenizer
+
+    @property
+    def scorer(self) -> "Scorer":
+        """The fitted scorer."""
+        return self.backend.as_torch().scorer
 
     @property
     def max_length(self) -> int:
-        return self.encoder.max_length
+        """Where text is cut, in tokens."""
+        return self.backend.max_length
+
+    @property
+    def manifest(self) -> saved.Manifest:
+        return replace(self._manifest, false_reject_rate=self.calibration.rate)
+
+    @property
+    def described(self) -> "Described":
+        from .hub.card import Described
+
+        return Described(self.manifest, self.calibration, self.scorer.holds_bank)
 
     @property
     def false_reject_rate(self) -> float:
@@ -128,25 +124,33 @@ class OODDetector:
     def false_reject_rate(self, rate: float) -> None:
         self.calibration = self.calibration.at_rate(rate)
 
-    def to(self, device: Any) -> Self:
-        self.encoder.move(device)
-        self.scorer.state = {name: tensor.to(device) for name, tensor in self.scorer.state.items()}
+    def to(self, device: "Device") -> Self:
+        """Run on `device` from now on."""
+        self.backend = self.backend.to(device)
         return self
 
-    def predict(self, texts: Any) -> list[Prediction]:
+    def across_ranks(self) -> Self:
+        """A copy that shares its work among the ranks of torch.distributed, which must all make the same calls."""
+        shared = copy.copy(self)
+        shared.backend = replace(self.backend.as_torch(), sharded=True)
+        return shared
+
+    def predict(self, texts: Any, top_k: int | None = None) -> list[Prediction]:
         """A verdict for each text, in order. `label` is None where `is_ood`.
 
         Args:
             texts: strings, `(text, text_pair)` tuples, a Dataset or a DataFrame. One string counts as a list of one.
         """
-        return [prediction for rows in self.tokenise(texts) for prediction in self.verdicts(self.score_rows(rows))]
+        if top_k is not None and top_k < 1:
+            raise ValueError(f"top_k must be at least 1, not {top_k}.")
+        return [found for part in self.read(texts) for found in verdicts(part, self.calibration, self.labels, top_k)]
 
     def score(self, texts: Any) -> np.ndarray:
         """Float64 OOD scores. Higher means more out of distribution."""
-        return np.concatenate([np.empty(0), *(self.score_rows(rows).scores[0] for rows in self.tokenise(texts))])
+        return np.concatenate([np.empty(0), *(part.scores for part in self.read(texts))])
 
-    def tokenise(self, texts: Any) -> Iterator[Rows]:
-        """Check and tokenise any number of texts, a chunk at a time."""
+    def read(self, texts: Any, task: str | None = None) -> Iterator[Scored]:
+        """Check and score any number of texts, a chunk at a time. With a `task`, long work shows progress."""
         if (
             isinstance(texts, str | bytes | dict)
             or not hasattr(texts, "__iter__")
@@ -155,9 +159,13 @@ class OODDetector:
             texts = [texts]
         elif hasattr(texts, "columns") or hasattr(texts, "column_names"):
             texts = (text for _, _, text in table_texts(read_table(texts, DataOptions(), "test"), DataOptions()))
-        for chunk in in_chunks((checked_text(text, row) for row, text in enumerate(texts)), CHUNK_ROWS):
+        chunks = in_chunks((checked_text(text, row) for row, text in enumerate(texts)), CHUNK_ROWS)
+        for chunk in chunks if task is None else tqdm(chunks, task, unit="chunk", delay=3, leave=False):
             self.check_pairs(chunk)
-            yield Rows.from_texts(chunk, self.tokenizer, self.max_length)
+            rows = self.backend.tokenise(chunk)
+            scored = self.backend.run(rows)
+            scored.scores[rows.blank] = self.calibration.blank_score
+            yield scored
 
     def check_pairs(self, texts: list[Text]) -> None:
         if self.info["pairs"] and {type(text) is tuple for text in texts if "".join(text).strip()} == {False}:
@@ -166,29 +174,10 @@ class OODDetector:
                 "second column with --text-pair-column."
             )
 
-    def score_rows(self, rows: Rows, task: str | None = None) -> Scored:
-        scored = score_rows(self.encoder, [self.scorer], rows, task)
-        scored.scores[0, rows.blank] = self.calibration.blank_score
-        return scored
-
-    def verdicts(self, scored: Scored) -> list[Prediction]:
-        p_values = self.calibration.p_values(scored.scores[0], scored.closest)
-        columns = (column.tolist() for column in (scored.closest, scored.confidence, scored.scores[0], p_values))
-        return [
-            Prediction(
-                label=None if p_value <= self.calibration.rate else self.labels[closest],
-                closest_label=self.labels[closest],
-                score=confidence,
-                is_ood=p_value <= self.calibration.rate,
-                ood_score=score,
-                p_value=p_value,
-            )
-            for closest, confidence, score, p_value in zip(*columns, strict=True)
-        ]
-
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write a plain classifier's folder with the detector beside it. Other files in the folder are kept."""
-        manifest.save(Path(folder), self.encoder, self.scorer, self.calibration, self.info)
+        arrays = {"calibration.scores": self.calibration.scores, "calibration.closest": self.calibration.closest}
+        saved.save(Path(folder), self.manifest, lambda staged: self.backend.save(staged, arrays))
 
     @classmethod
     def from_pretrained(
@@ -199,11 +188,24 @@ class OODDetector:
         token: str | bool | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         local_files_only: bool = False,
-        device: Any = None,
+        device: "Device | None" = None,
+        backend: BackendName = "auto",
     ) -> Self:
         """Load from a folder or a Hub id. Runs no pickle and no remote code."""
-        folder = transfer.locate(os.fspath(name), revision, token, cache_dir, local_files_only)
-        return cls(*manifest.load(folder, os.fspath(name))).to(default_device() if device is None else device)
+        if not (folder := Path(name).expanduser()).is_dir():
+            from .hub.transfer import locate
+
+            folder = locate(os.fspath(name), revision, token, cache_dir, local_files_only)
+        manifest = saved.read_manifest(folder, os.fspath(name))
+        arrays = saved.read_arrays(folder, "calibration.")
+        calibration = Calibration(
+            arrays["scores"],
+            arrays["closest"],
+            len(manifest.labels),
+            manifest.false_reject_rate,
+            manifest.per_class_thresholds,
+        )
+        return cls(load_backend(folder, os.fspath(name), manifest, backend, device), calibration, manifest)
 
     def push_to_hub(
         self,
@@ -213,8 +215,9 @@ class OODDetector:
         token: str | bool | None = None,
         revision: str | None = None,
         commit_message: str | None = None,
+        create_pr: bool = False,
         **card_details: Any,
-    ) -> Any:
+    ) -> "CommitInfo":
         """Upload weights, tokenizer, detector and model card in one commit, and return its `CommitInfo`.
 
         Args:
@@ -222,11 +225,16 @@ class OODDetector:
                 embeddings of the training texts, into a repo that is public already.
             card_details: `license`, `datasets`, `language`, `tags` and `base_model`.
         """
-        details = card.CardDetails(**card_details)
-        repo_id = transfer.open_repo(repo_id, private, token, self.scorer.holds_bank)
+        from .hub.publish import publish
 
-        def write(folder: Path) -> None:
-            self.save_pretrained(folder)
-            card.write_card(folder, self, repo_id, details)
-
-        return transfer.upload_detector(repo_id, write, token, revision, commit_message or "Upload OOD detector")
+        return publish(
+            self.described,
+            self.save_pretrained,
+            repo_id,
+            private=private,
+            token=token,
+            revision=revision,
+            commit_message=commit_message,
+            create_pr=create_pr,
+            **card_details,
+        )

@@ -1,5 +1,6 @@
 """`transformers.pipeline("ood-detection")`. Importing this module registers the task."""
 
+import copy
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -8,9 +9,8 @@ import torch
 from transformers import Pipeline
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .backends.tokens import Rows
+from .decision.verdicts import Scored, verdicts
 from .detector import OODDetector, Prediction
-from .fitting.fit import Scored
 
 TASK = "ood-detection"
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only")
@@ -43,7 +43,7 @@ class OODDetectionPipeline(Pipeline):
             raise model
         detector = model if isinstance(model, OODDetector) else _detector_of(model)
         super().__init__(detector.model, **kwargs | {"tokenizer": detector.tokenizer})
-        self.detector = detector.to(self.device)
+        self.detector = copy.copy(detector).to(self.device)  # the caller's own keeps its device and its rate
         if false_reject_rate is not None:
             self.detector.false_reject_rate = false_reject_rate
 
@@ -52,20 +52,21 @@ class OODDetectionPipeline(Pipeline):
             raise TypeError(f"The {TASK} pipeline does not take: {', '.join(sorted(unknown))}.")
         return {}, {}, {}
 
-    def preprocess(self, inputs: Any) -> Iterator[Rows]:
-        return self.detector.tokenise(inputs)
+    def preprocess(self, inputs: Any) -> Any:
+        return inputs
 
-    def _forward(self, rows: Rows) -> Scored:
-        return self.detector.score_rows(rows)
+    def _forward(self, inputs: Any) -> Iterator[Scored]:
+        return self.detector.read(inputs)
 
-    def postprocess(self, scored: Scored) -> list[Prediction]:
-        return self.detector.verdicts(scored)
+    def postprocess(self, parts: Iterator[Scored]) -> Iterator[Prediction]:
+        for scored in parts:
+            yield from verdicts(scored, self.detector.calibration, self.detector.labels)
 
     def __call__(self, inputs: Any, **parameters: Any) -> Any:
         self._sanitize_parameters(**parameters)
-        verdicts = (verdict for rows in self.preprocess(inputs) for verdict in self.postprocess(self._forward(rows)))
+        found = self.postprocess(self._forward(inputs))
         lazy = isinstance(inputs, Iterator | torch.utils.data.Dataset) or hasattr(inputs, "column_names")
-        return verdicts if lazy else list(verdicts)
+        return found if lazy else list(found)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
         """Save the detector alone. Pipeline's own would add this file's source, and demand `trust_remote_code`."""

@@ -115,7 +115,7 @@ def test_the_rate_holds_when_bf16_calibrates_and_float32_serves(tmp_path, encode
     narrow.save_pretrained(tmp_path)
     monkeypatch.setattr(encoder, "has_fast_bf16", lambda device: False)
     wide, texts = OODDetector.from_pretrained(tmp_path), tiny.texts(tiny.rows(1000, 2))
-    assert wide.encoder.precision == "bfloat16" and narrow.model.dtype == torch.float32
+    assert wide.manifest.precision == "bfloat16" and narrow.model.dtype == torch.float32
     assert 0 < np.abs(wide.score(texts) - narrow.score(texts)).mean() < 0.05
     assert 0.025 < np.mean([p["is_ood"] for p in wide.predict(texts)]) < 0.08
 
@@ -163,7 +163,7 @@ def test_other_weights_and_a_newer_format_are_refused(tmp_path, detector):
     tiny.model(seed=1).save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="fingerprint"):
         OODDetector.from_pretrained(tmp_path)
-    (tmp_path / "ood_detector.json").write_text('{"format_version": 2}')
+    (tmp_path / "ood_detector.json").write_text('{"format_version": 3}')
     with pytest.raises(ValueError, match="Upgrade hf_selfood"):
         OODDetector.from_pretrained(tmp_path)
 

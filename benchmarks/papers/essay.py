@@ -11,13 +11,13 @@ import torch
 
 from benchmarks.common import FLOAT32, load, sample
 from hf_selfood import IDILConfig, IDILTrainer
-from hf_selfood.backends.tokens import Rows
 from hf_selfood.evaluation.summary import length_scores
 from hf_selfood.modeling import loading
 from hf_selfood.modeling.encoder import Encoder
-from hf_selfood.modeling.features import OOD, Features
+from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import SCORERS
 from hf_selfood.stats.metrics import separation
+from hf_selfood.text.tokens import OOD, Rows
 
 MODELS = {
     "bert": "google-bert/bert-base-uncased",

@@ -13,7 +13,6 @@ from transformers import TrainerCallback
 
 from benchmarks.common import FLOAT32, MINILM, RUNS, load, sample, take
 from hf_selfood import IDILConfig, IDILTrainer, OODDetector
-from hf_selfood.backends.tokens import Rows
 from hf_selfood.data.examples import Examples
 from hf_selfood.evaluation.comparison import scores_by_scorer
 from hf_selfood.evaluation.summary import length_scores
@@ -22,6 +21,7 @@ from hf_selfood.modeling.encoder import Encoder
 from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import SCORERS
 from hf_selfood.stats.metrics import separation
+from hf_selfood.text.tokens import Rows
 from hf_selfood.training.checkpoints import last_whole_checkpoint
 
 from .packing import skip_padding
@@ -100,7 +100,8 @@ def ood_sets(method: str, name: str) -> list[str]:
 
 
 def accuracies(detector: OODDetector, test: Examples) -> dict[str, float]:
-    features = Features.concatenate([detector.encoder.features(rows) for rows in detector.tokenise(test.texts)])
+    backend = detector.backend.as_torch()
+    features = Features.concatenate([backend.encoder.features(rows) for rows in backend.tokenise(test.texts).chunks()])
     return {
         key: float(np.mean(np.array(detector.labels)[predicted.cpu()] == np.array(test.labels)))
         for key, predicted in (("head_accuracy", features.logits.argmax(1)), ("accuracy", features.closest))

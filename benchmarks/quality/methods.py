@@ -11,7 +11,6 @@ from transformers import AutoTokenizer
 from benchmarks.common import FLOAT32, MINILM
 from benchmarks.peers import pytorch_ood, tuned_trainer
 from hf_selfood import IDILConfig, IDILTrainer, OODDetector, defaults
-from hf_selfood.backends.tokens import Rows
 from hf_selfood.data.options import DataOptions
 from hf_selfood.evaluation.summary import judge_sets, summarise
 from hf_selfood.modeling import loading
@@ -19,6 +18,7 @@ from hf_selfood.modeling.encoder import Encoder
 from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import MaxSoftmax, NearestNeighbours
 from hf_selfood.stats.metrics import separation
+from hf_selfood.text.tokens import Rows
 
 from .tasks import Task
 

@@ -19,8 +19,8 @@ from benchmarks.quality.tasks import make_task
 from examples.onnx_predict import OnnxDetector
 from hf_selfood import OODDetector
 from hf_selfood.backends.onnx.export import export_onnx
-from hf_selfood.backends.tokens import Rows
 from hf_selfood.stats.metrics import separation
+from hf_selfood.text.tokens import Rows
 
 from .timing import race
 

@@ -1,1 +1,21 @@
-"""Token rows in, scores out."""
+"""Token rows in, scores out. To add a back end, implement `Backend` and offer it in `load_backend`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from ..hub.manifest import Manifest
+from .base import Backend
+
+if TYPE_CHECKING:
+    from ..modeling.precision import Device
+
+BackendName = Literal["auto", "torch"]
+
+
+def load_backend(folder: Path, name: str, manifest: Manifest, choice: BackendName, device: "Device | None") -> Backend:
+    """The back end of the detector saved in `folder`, which messages call `name`."""
+    if choice not in get_args(BackendName):
+        raise ValueError(f"Unknown backend {choice!r}. Choose from: {', '.join(get_args(BackendName))}.")
+    from .torch import TorchBackend
+
+    return TorchBackend.load(folder, name, manifest, device)

@@ -8,7 +8,8 @@ from typing import Any
 from ..data.examples import read_examples
 from ..data.options import DataOptions
 from ..data.writer import replacing
-from .shared import check_files, load_detector
+from .checks import check_files
+from .shared import load_detector
 
 
 def named_sources(arguments: list[str]) -> dict[str, str]:

@@ -4,7 +4,8 @@ from argparse import Namespace
 
 from ..data.examples import read_examples
 from ..data.options import DataOptions
-from .shared import check_folder, load_detector
+from .checks import check_folder
+from .shared import load_detector
 
 
 def run(args: Namespace) -> None:

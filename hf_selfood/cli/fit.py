@@ -4,7 +4,8 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ..data.options import DataOptions
-from .shared import check_folder, is_main_rank, join_ranks, print_summary
+from .checks import check_folder
+from .shared import is_main_rank, join_ranks, print_summary
 
 
 def run(args: Namespace) -> None:

@@ -15,7 +15,8 @@ from ..data.options import DataOptions
 from ..data.reader import read_table
 from ..data.table import CHUNK_ROWS, Record, in_chunks
 from ..data.writer import output_format, write_records
-from .shared import check_files, is_main_rank, join_ranks, load_detector
+from .checks import check_files
+from .shared import is_main_rank, join_ranks, load_detector
 
 VERDICT_TYPES = {
     **{"label": "string", "closest_label": "string", "score": "float64"},
@@ -45,13 +46,13 @@ def run(args: Namespace) -> None:
 
     device = join_ranks()
     detector = load_detector(args, device)
-    detector.encoder.sharded = device is not None
+    scoring = detector if device is None else detector.across_ranks()
     report, counts = TrafficReport(detector), Counter[bool]()
 
     def records() -> Iterator[Record]:
         with tqdm(desc="Scoring", unit="text", delay=3, leave=False, disable=not is_main_rank()) as bar:
             for chunk in in_chunks(rows, CHUNK_ROWS):
-                for (_, record, text), verdict in zip(chunk, detector.predict([row[2] for row in chunk]), strict=True):
+                for (_, record, text), verdict in zip(chunk, scoring.predict([row[2] for row in chunk]), strict=True):
                     counts[verdict["is_ood"]] += 1
                     if args.report:
                         report.add(text, verdict)
@@ -63,7 +64,6 @@ def run(args: Namespace) -> None:
         return
     types = table.types | {names[key]: value for key, value in VERDICT_TYPES.items()}
     write_records(records(), replace(table, columns=[*table.columns, *names.values()], types=types), args.output, kind)
-    detector.encoder.sharded = False
     if args.report:
         report.write(args.report, Path(args.detector).name)
     print(f"Rejected {counts[True]} of {counts.total()} rows.", file=sys.stderr)

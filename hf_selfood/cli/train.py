@@ -13,7 +13,8 @@ from typing import Any
 from .. import defaults
 from ..data.examples import Examples, read_examples, read_training, read_validation
 from ..data.options import DataOptions
-from .shared import check_folder, is_main_rank, print_summary
+from .checks import check_folder
+from .shared import is_main_rank, print_summary
 
 CHECKPOINTS = "selfood-checkpoints"
 CHECKPOINT_SHARE = 0.1

@@ -4,7 +4,10 @@ import math
 
 import numpy as np
 
-DEFAULT_RATE = 0.05
+from ..defaults import DEFAULT_RATE as DEFAULT_RATE
+
+RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+"""The rates that a report compares, and that OOD examples choose from."""
 
 
 def rows_needed(rate: float) -> int:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.tokens import Rows
 from ..data.examples import read_examples, read_training
 from ..data.options import DataOptions
 from ..detector import OODDetector
 from ..fitting.fit import fit_scorers, make_scorer, score_rows
 from ..fitting.prepare import read_ood, tokenise
 from ..stats.metrics import separation
+from ..text.tokens import Rows
 
 
 def scores_by_scorer(
@@ -29,11 +29,15 @@ def scores_by_scorer(
         make_scorer(choice, None, detector.false_reject_rate, ood_examples is not None) for choice in scorers.values()
     ]
     rows = tokenise(read_training(train, options), detector.data_labels, *how, options)
-    fit_scorers(detector.encoder, rows, read_ood(ood_examples, *how, options), fitted, fit_head=False)
+    fit_scorers(
+        detector.backend.as_torch().encoder, rows, read_ood(ood_examples, *how, options), fitted, fit_head=False
+    )
     found: dict[str, dict[str, np.ndarray]] = {name: {} for name in scorers}
     for set_name, source in sets.items():
         rows = Rows.from_texts(read_examples(source, options, "test", labelled=False).texts, *how)
-        for name, scores in zip(scorers, score_rows(detector.encoder, fitted, rows, set_name).scores, strict=True):
+        for name, scores in zip(
+            scorers, score_rows(detector.backend.as_torch().encoder, fitted, rows, set_name).scores, strict=True
+        ):
             found[name][set_name] = np.where(rows.blank, np.inf, scores)
     return found
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.tokens import Rows
-from ..data.examples import Examples, Text, as_string
+from ..data.examples import Examples, Text, as_string, read_examples
 from ..data.labels import indices
 from ..data.options import DataOptions
 from ..detector import OODDetector
@@ -32,10 +31,11 @@ class Judged:
 
 
 def judge(detector: OODDetector, texts: list[Text], truth: Sequence[int] | None, task: str) -> Judged:
-    scored = detector.score_rows(Rows.from_texts(texts, detector.tokenizer, detector.max_length), task)
-    p_values = detector.calibration.p_values(scored.scores[0], scored.closest)
+    parts = [(part.scores, part.closest) for part in detector.read(texts, task)]
+    scores, closest = map(np.concatenate, zip(*parts, strict=True))
+    p_values = detector.calibration.p_values(scores, closest)
     labels = np.full(len(texts), len(detector.labels)) if truth is None else np.array(truth)
-    return Judged(texts, labels, scored.closest, scored.scores[0], p_values, p_values <= detector.false_reject_rate)
+    return Judged(texts, labels, closest, scores, p_values, p_values <= detector.false_reject_rate)
 
 
 def judge_sets(
@@ -46,7 +46,6 @@ def judge_sets(
     known = [index for index in truth if index is not None]
     if not known:
         raise ValueError(f"{test.name} has no rows with one of the detector's labels.")
-    detector.check_pairs(test.texts)
     inside = judge(detector, test.where(index is not None for index in truth).texts, known, "Scoring")
     sets = dict(ood)
     if len(known) < len(truth):
@@ -149,3 +148,12 @@ def ood_table(summary: Mapping[str, Any]) -> list[list[str]]:
             for key in ("auroc", "fpr95")
         ),
     ]
+
+
+def evaluate_detector(
+    detector: OODDetector, test: Any, ood: Mapping[str, Any] | None = None, **data_options: Any
+) -> dict[str, Any]:
+    """The figures of `selfood evaluate --json`."""
+    options = DataOptions(**data_options)
+    sets = {name: read_examples(source, options, "test", labelled=False) for name, source in (ood or {}).items()}
+    return summarise(detector, *judge_sets(detector, read_examples(test, options, "test"), sets, options))

@@ -10,20 +10,21 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from ..backends.tokens import Rows
-from ..decision.calibration import DEFAULT_RATE, Calibration, require_rows, rows_needed
-from ..hub.manifest import scorer_name
+from ..backends.torch import TorchBackend
+from ..decision.calibration import DEFAULT_RATE, RATES, Calibration, require_rows, rows_needed
+from ..hub.manifest import Info, Manifest
+from ..modeling import loading
 from ..modeling.encoder import Encoder
 from ..modeling.features import Features
 from ..modeling.head import Head, HeadFitter, output_layer
 from ..registry import build
-from ..scorers import SCORERS, Auto, Scorer
+from ..scorers import SCORERS, Auto, Scorer, scorer_name
 from ..stats.metrics import separation
+from ..text.tokens import Rows
 
 logger = logging.getLogger(__name__)
 
 CANDIDATES = ("knn", "mahalanobis", "energy")
-RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 # A rate below the default must leave this many calibration rows above its threshold, or one odd row would set it.
 TAIL_ROWS = 4
 
@@ -60,7 +61,7 @@ def feature_chunks(encoder: Encoder, rows: Rows, task: str | None) -> Iterator[t
     """Features and labels. With a `task`, long work shows progress."""
     with tqdm(total=len(rows), desc=task, unit="text", delay=3, leave=False, disable=task is None) as bar:
         for chunk in rows.chunks():
-            yield encoder.features(chunk), torch.from_numpy(chunk.labels).to(encoder.device)
+            yield encoder.features(chunk, sharded=True), torch.from_numpy(chunk.labels).to(encoder.host)
             bar.update(len(chunk))
 
 
@@ -160,3 +161,37 @@ def fit_and_calibrate(
     labels = encoder.model.config.num_labels
     calibration = Calibration(inside.scores[best, rows], inside.closest[rows], labels, least_rate(rate), per_class)
     return scorers[best], calibration, {"accuracy": float(np.mean(inside.closest == data.calibration.labels))}
+
+
+def fit_parts(
+    encoder: Encoder,
+    data: FitRows,
+    data_labels: list[str],
+    scorer: Scorer,
+    rate: float | None,
+    fit_head: bool,
+    per_class: bool,
+    loss: str | None,
+) -> tuple[TorchBackend, Calibration, Manifest]:
+    scorer, calibration, metrics = fit_and_calibrate(encoder, data, scorer, rate, fit_head, per_class)
+    labels = loading.label_names(encoder.model.config)
+    info = Info(
+        base_model=loading.hub_name(encoder.model.config),
+        loss=loss,
+        pairs=data.pairs,
+        training_rows=len(data.train),
+        metrics={"calibration": metrics},
+    )
+    if data_labels != labels:
+        info["data_labels"] = data_labels  # test data will spell them as the training data did
+    manifest = Manifest(
+        scorer_name(scorer),
+        scorer.settings(),
+        labels,
+        encoder.max_length,
+        encoder.precision,
+        calibration.rate,
+        per_class,
+        info,
+    )
+    return TorchBackend(encoder, scorer, check_rows=data.calibration), calibration, manifest

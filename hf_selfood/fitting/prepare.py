@@ -4,16 +4,13 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
-from ..backends.tokens import Rows
 from ..data.examples import Examples, read_examples, read_training, read_validation
 from ..data.labels import indices, listing
 from ..data.options import DataOptions
 from ..modeling import loading
 from ..modeling.encoder import Encoder
-from ..modeling.features import OOD
 from ..modeling.precision import default_device, resolve_precision
+from ..text.tokens import OOD, Rows
 from .fit import FitRows
 from .splits import hold_out, usable_calibration
 
@@ -33,16 +30,14 @@ def read_ood(source: Any, tokenizer: Any, max_length: int, options: DataOptions)
     return rows.select(~rows.blank)
 
 
-def make_encoder(model: Any, tokenizer: Any, max_length: int, precision: str, sharded: bool = True) -> Encoder:
+def make_encoder(model: Any, tokenizer: Any, max_length: int, precision: str, score_head: Any = None) -> Encoder:
     """An encoder around `model`, which it then owns, set up to be saved as a plain classifier that cuts text alike."""
     tokenizer = copy.deepcopy(tokenizer)
     tokenizer.model_max_length = max_length
     model.config.pad_token_id = (
         tokenizer.pad_token_id if model.config.pad_token_id is None else model.config.pad_token_id
     )
-    encoder = Encoder(model, tokenizer, max_length, resolve_precision(precision, model, model.device))
-    encoder.sharded = sharded and torch.distributed.is_available() and torch.distributed.is_initialized()
-    return encoder
+    return Encoder(model, tokenizer, max_length, resolve_precision(precision, model, model.device), score_head)
 
 
 def prepare_model(

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.tokens import Rows
 from ..data.labels import folded
 from ..decision.calibration import require_rows, rows_needed
 from ..stats.bank import rank_within_label
+from ..text.tokens import Rows
 
 logger = logging.getLogger(__name__)
 

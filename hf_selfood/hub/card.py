@@ -3,16 +3,13 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from ..decision.calibration import Calibration
 from .charts import score_chart
-from .manifest import scorer_name
+from .manifest import Manifest
 from .transfer import CARD, PLOT
-
-if TYPE_CHECKING:
-    from ..detector import OODDetector
 
 TEMPLATE = Path(__file__).with_name("card.md.jinja")
 TAGS = ("hf_selfood", "ood-detection", "text-classification")
@@ -32,6 +29,15 @@ class CardDetails:
     base_model: str | None = None
 
 
+@dataclass
+class Described:
+    """What a card says of a detector."""
+
+    manifest: Manifest
+    calibration: Calibration
+    holds_embeddings: bool
+
+
 def _as_list(value: str | list[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
 
@@ -41,8 +47,8 @@ def as_text(value: object) -> str:
     return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", " ".join(str(value).split()))
 
 
-def model_card(detector: "OODDetector", repo_id: str, details: CardDetails) -> ModelCard:
-    info, datasets = detector.info, _as_list(details.datasets)
+def model_card(detector: Described, repo_id: str, details: CardDetails) -> ModelCard:
+    info, datasets = detector.manifest.info, _as_list(details.datasets)
     results = [
         EvalResult(
             task_type="text-classification",
@@ -72,14 +78,16 @@ def model_card(detector: "OODDetector", repo_id: str, details: CardDetails) -> M
         text=as_text,
         repo_id=repo_id,
         repo_literal=repr(repo_id).replace("`", r"\x60"),
-        detector=detector,
-        scorer=scorer_name(detector.scorer),
+        detector=detector.manifest,
+        scorer=detector.manifest.scorer,
+        calibration=detector.calibration,
+        holds_embeddings=detector.holds_embeddings,
         listed=MAX_LISTED_LABELS,
         plot=PLOT,
     )
 
 
-def write_card(folder: Path, detector: "OODDetector", repo_id: str, details: CardDetails) -> None:
+def write_card(folder: Path, detector: Described, repo_id: str, details: CardDetails) -> None:
     model_card(detector, repo_id, details).save(folder / CARD)
     plot = score_chart([detector.calibration.scores], detector.calibration.thresholds())
     (folder / PLOT).write_text(plot, encoding="utf-8")

@@ -2,25 +2,19 @@
 
 import hashlib
 import json
-import os
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
-import safetensors.torch
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+import safetensors
 
-from ..decision.calibration import Calibration
-from ..modeling.encoder import Encoder
-from ..modeling.head import Head
-from ..modeling.loading import label_names, quiet
-from ..registry import name_of
-from ..scorers import SCORERS, Scorer
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, STATE, WEIGHTS = "ood_detector.json", "ood_detector.safetensors", "model.safetensors"
+UNTUNED, FAST_GRAPH = "ood_untuned.safetensors", "ood_detector.onnx"
+FINGERPRINTED = (WEIGHTS, STATE, UNTUNED, FAST_GRAPH)
 TOKENIZER_FILES = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt"),
     *(
@@ -34,7 +28,53 @@ TOKENIZER_FILES = (
     ),
 )
 MODEL_FILES = ("config.json", WEIGHTS, *TOKENIZER_FILES)
-DETECTOR_FILES = (*MODEL_FILES, STATE, MANIFEST)
+DETECTOR_FILES = (*MODEL_FILES, STATE, UNTUNED, FAST_GRAPH, MANIFEST)
+
+
+class Info(TypedDict, total=False):
+    """How a detector was made, and what was measured. It holds no text of the user's but names.
+
+    Attributes:
+        base_model: the Hub id that training started from.
+        loss: the loss that ran, or None after `fit`.
+        pairs: whether the texts are pairs.
+        training_rows, traffic_rows, ood_rows: how many labelled, unlabelled and out-of-scope rows it learnt from.
+        updates: how often `update` was called.
+        reads_untuned: whether detection reads the encoder as it was before training, in a second pass.
+        cross_fitted: whether the threshold comes from the training rows, each scored by a model that had not seen it.
+        data_labels: what the data called the labels, if the model has other names for them.
+        ood_labels: the labels of the data that mean "none of these".
+        columns: the columns that were read, under the names of their options.
+        metrics: figures by name, for each set of rows.
+    """
+
+    base_model: str | None
+    loss: str | None
+    pairs: bool
+    training_rows: int
+    traffic_rows: int
+    ood_rows: int
+    updates: int
+    reads_untuned: bool
+    cross_fitted: bool
+    data_labels: list[str]
+    ood_labels: list[str]
+    columns: dict[str, str]
+    metrics: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What `ood_detector.json` says of a detector."""
+
+    scorer: str
+    scorer_settings: dict[str, Any]
+    labels: list[str]
+    max_length: int
+    precision: str
+    false_reject_rate: float
+    per_class_thresholds: bool
+    info: Info
 
 
 def _fingerprint(path: Path) -> str:
@@ -42,49 +82,23 @@ def _fingerprint(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def scorer_name(scorer: Scorer) -> str:
-    return name_of(scorer, SCORERS)
-
-
-def save(
-    folder: Path,
-    encoder: Encoder,
-    scorer: Scorer,
-    calibration: Calibration,
-    info: dict[str, Any],
-) -> None:
-    """Write everything aside, then move it in. While files move there is no manifest, so no mixture can load."""
+def save(folder: Path, manifest: Manifest, write: Callable[[Path], None]) -> None:
+    """Let `write` put the other files aside, then move all in. While files move there is no manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as name:
         staged = Path(name)
-        with quiet():
-            encoder.model.save_pretrained(staged)
-        encoder.tokenizer.save_pretrained(staged)
-        tensors = {f"scorer.{key}": value for key, value in scorer.state.items()}
-        tensors["calibration.scores"] = torch.from_numpy(calibration.scores)
-        tensors["calibration.closest"] = torch.from_numpy(calibration.closest)
-        if encoder.score_head is not None:
-            tensors |= {f"score_head.{key}": value for key, value in encoder.score_head._asdict().items()}
-        safetensors.torch.save_file({key: value.cpu().contiguous() for key, value in tensors.items()}, staged / STATE)
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "scorer": {"name": scorer_name(scorer), "settings": scorer.settings()},
-            "labels": label_names(encoder.model.config),
-            "max_length": encoder.max_length,
-            "precision": encoder.precision,
-            "false_reject_rate": calibration.rate,
-            "per_class_thresholds": calibration.per_class,
-            "sha256": {file: _fingerprint(staged / file) for file in (WEIGHTS, STATE)},
-            "info": info,
-        }
-        (staged / MANIFEST).write_text(json.dumps(manifest, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        write(staged)
+        content = {"format_version": FORMAT_VERSION, **vars(manifest)}
+        content["scorer"] = {"name": manifest.scorer, "settings": content.pop("scorer_settings")}
+        content["sha256"] = {file: _fingerprint(staged / file) for file in FINGERPRINTED if (staged / file).exists()}
+        (staged / MANIFEST).write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
         for file in reversed(DETECTOR_FILES):
             (folder / file).unlink(missing_ok=True)
         for path in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST):
             path.replace(folder / path.name)
 
 
-def read_manifest(folder: Path, name: str) -> dict[str, Any]:
+def read_manifest(folder: Path, name: str) -> Manifest:
     """The manifest, once the files that it describes are known to be whole and its own."""
     if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(
@@ -95,7 +109,7 @@ def read_manifest(folder: Path, name: str) -> dict[str, Any]:
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         newer = manifest["format_version"] > FORMAT_VERSION
-        expected = {} if newer else {file: manifest["sha256"][file] for file in (WEIGHTS, STATE)}
+        expected = {} if newer else {file: manifest["sha256"][file] for file in {WEIGHTS, STATE, *manifest["sha256"]}}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{name}: {MANIFEST} is truncated or damaged. {repair}") from error
     if newer:
@@ -113,44 +127,13 @@ def read_manifest(folder: Path, name: str) -> dict[str, Any]:
         raise ValueError(
             f"{name} also holds a PEFT adapter, which would change the weights. Move it to another folder."
         )
-    return manifest
+    scorer = manifest.pop("scorer")
+    del manifest["format_version"], manifest["sha256"]
+    return Manifest(scorer=scorer["name"], scorer_settings=scorer["settings"], **manifest)
 
 
-def load(folder: Path, name: str) -> tuple[Encoder, Scorer, Calibration, dict[str, Any]]:
-    manifest = read_manifest(folder, name)
-    kind = manifest["scorer"]["name"]
-    if kind not in SCORERS:
-        raise ValueError(
-            f"{name} uses a custom scorer. Before loading, set hf_selfood.scorers.SCORERS[{kind!r}] to it."
-        )
-    try:
-        with quiet():
-            model = AutoModelForSequenceClassification.from_pretrained(
-                os.fspath(folder), dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-            )
-            tokenizer = AutoTokenizer.from_pretrained(os.fspath(folder), trust_remote_code=False)
-    except Exception as error:  # tokenizers raises a bare Exception
-        raise ValueError(
-            f"{name}: the config or tokenizer is truncated or damaged ({error}). Save it again."
-        ) from error
-    if len(tokenizer) <= len(tokenizer.all_special_tokens) or label_names(model.config) != manifest["labels"]:
-        raise ValueError(f"{name}: the tokenizer is missing, or config.json has other labels. Save the detector again.")
-    tensors = safetensors.torch.load_file(folder / STATE)
-
-    def group(prefix: str) -> dict[str, torch.Tensor]:
-        # Copies, so that a later save to this folder does not pull the mapped file from under us.
-        return {key[len(prefix) :]: value.clone() for key, value in tensors.items() if key.startswith(prefix)}
-
-    encoder = Encoder(model.requires_grad_(False), tokenizer, manifest["max_length"], manifest["precision"])
-    if head := group("score_head."):
-        encoder.score_head = Head(**head)
-    scorer = SCORERS[kind](**manifest["scorer"]["settings"])
-    scorer.state = group("scorer.")
-    calibration = Calibration(
-        np.array(tensors["calibration.scores"].numpy()),
-        np.array(tensors["calibration.closest"].numpy()),
-        len(manifest["labels"]),
-        manifest["false_reject_rate"],
-        manifest["per_class_thresholds"],
-    )
-    return encoder, scorer, calibration, manifest["info"]
+def read_arrays(folder: Path, prefix: str) -> dict[str, np.ndarray]:
+    """The arrays of the state file whose names begin with `prefix`, without it."""
+    with safetensors.safe_open(folder / STATE, "np") as state:
+        keys = [key for key in state.keys() if key.startswith(prefix)]  # noqa: SIM118 (it is no dict)
+        return {key.removeprefix(prefix): np.array(state.get_tensor(key)) for key in keys}

@@ -1,8 +1,8 @@
 """What one forward pass yields for each text, and the views of it that scorers use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -11,9 +11,6 @@ from torch import Tensor
 Layers = Literal["last", "average", "each"]
 Pooling = Literal["mean", "first"]
 
-OOD = -100
-"""The label index of an OOD row. It is the index that PyTorch's losses ignore."""
-
 
 @dataclass
 class Features:
@@ -21,16 +18,14 @@ class Features:
 
     Attributes:
         logits: (B, C), from the head that scores. After a pure IDIL loss that is not the head that labels.
-        closest: (B,), the index of the predicted label.
-        confidence: (B,), its softmax probability.
+        probabilities: (B, C), the float64 softmax of the head that labels.
         sentence: (B, H), the input of the head's last linear layer.
         mean: (B, L, H), each layer averaged over tokens.
         first: (B, L, H), each layer at the token that the head reads: the first, or a decoder's last.
     """
 
     logits: Tensor
-    closest: Tensor
-    confidence: Tensor
+    probabilities: Tensor
     sentence: Tensor
     mean: Tensor
     first: Tensor
@@ -39,18 +34,32 @@ class Features:
     def from_vectors(cls, vectors: Tensor, logits: Tensor) -> "Features":
         """Features from ready embeddings, (B, H) or (B, L, H)."""
         layers = vectors if vectors.ndim == 3 else vectors[:, None]
-        confidence, closest = logits.double().softmax(1).max(1)
-        return cls(logits, closest, confidence, layers[:, -1], layers, layers)
+        return cls(logits, logits.double().softmax(1), layers[:, -1], layers, layers)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Features"]) -> "Features":
         return cls(*(torch.cat(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def __getitem__(self, rows: Any) -> "Features":
+    def __getitem__(self, rows: Tensor | slice) -> "Features":
         return Features(*(column[rows] for column in vars(self).values()))
 
     def to(self, device: torch.device | str) -> "Features":
         return Features(*(column.to(device) for column in vars(self).values()))
+
+    @property
+    def closest(self) -> Tensor:
+        """(B,), the index of the predicted label."""
+        return self.probabilities.argmax(1)
+
+    @property
+    def confidence(self) -> Tensor:
+        """(B,), its softmax probability."""
+        return self.probabilities.amax(1)
+
+    @property
+    def views(self) -> Tensor:
+        """(B, 2, H) unit vectors: the token means of the last layer, and of the average of all."""
+        return torch.cat([self.view("last"), self.view("average")], 1)
 
     def view(self, layers: Layers, pooling: Pooling = "mean", normalize: bool = True) -> Tensor:
         """(B, V, H) vectors. V is 1, or with `each` the number of layers."""
@@ -68,7 +77,7 @@ def layer_view(pooled: Tensor, layers: Layers, normalize: bool = True) -> Tensor
     return F.normalize(vectors, dim=-1) if normalize else vectors
 
 
-def hidden_states(outputs: Any) -> tuple[Tensor, ...]:
+def hidden_states(outputs: Mapping[str, tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
     """The token states of each layer of a model's output; for an encoder-decoder model, its encoder's."""
     return outputs["hidden_states" if "hidden_states" in outputs else "encoder_hidden_states"]
 

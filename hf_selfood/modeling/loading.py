@@ -9,7 +9,13 @@ from typing import Any
 
 import torch
 from accelerate.utils import extract_model_from_parallel
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging as transformers_logging
 
 from ..data.labels import folded, listing
@@ -79,6 +85,23 @@ def load_classifier(model: Any, labels: Sequence[str] | None, seed: int = 0) -> 
         classifier = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32)
         classifier.base_model.load_state_dict(model.base_model.state_dict(), strict=False)  # poolers come and go
         return classifier
+
+
+def load_saved(folder: Path, name: str, labels: list[str]) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """The classifier and the tokenizer of a saved detector, which messages call `name`."""
+    try:
+        with quiet():
+            model = AutoModelForSequenceClassification.from_pretrained(
+                os.fspath(folder), dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+            )
+            tokenizer = AutoTokenizer.from_pretrained(os.fspath(folder), trust_remote_code=False)
+    except Exception as error:  # tokenizers raises a bare Exception
+        raise ValueError(
+            f"{name}: the config or tokenizer is truncated or damaged ({error}). Save it again."
+        ) from error
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) or label_names(model.config) != labels:
+        raise ValueError(f"{name}: the tokenizer is missing, or config.json has other labels. Save the detector again.")
+    return model.requires_grad_(False), tokenizer
 
 
 def plain_copy(model: Any) -> Any:

@@ -1,8 +1,9 @@
 """Choosing the precision of the forward pass from the hardware."""
 
-from typing import Any
-
 import torch
+from transformers import PreTrainedModel
+
+Device = torch.device | str | int
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 # Below this size the casts cost more than the faster products save.
@@ -11,6 +12,11 @@ MIN_PARAMETERS_FOR_BF16 = 5_000_000
 
 def default_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def host_device(device: torch.device) -> torch.device:
+    """Where float64 work on a model's outputs runs: beside the model under CUDA, and else on the CPU. MPS has none."""
+    return device if device.type == "cuda" else torch.device("cpu")
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -24,7 +30,7 @@ def check_precision(precision: str) -> None:
         raise ValueError(f"Unknown precision {precision!r}. Choose from: {', '.join(PRECISIONS)}.")
 
 
-def resolve_precision(precision: str, model: Any, device: torch.device) -> str:
+def resolve_precision(precision: str, model: PreTrainedModel, device: torch.device) -> str:
     check_precision(precision)
     if precision != "auto":
         return precision

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..decision.calibration import rows_needed
+from ..decision.calibration import RATES, rows_needed
 from ..detector import OODDetector
 from ..evaluation.summary import Judged, ood_table
-from ..fitting.fit import RATES
 from ..hub.charts import chart, score_chart
 from ..stats.metrics import accepted_counts
 from .page import write_page

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..backends.tokens import Rows
 from ..data.examples import Text, as_string
 from ..detector import OODDetector, Prediction
 from ..evaluation.clusters import cluster, typical_words
@@ -69,8 +68,7 @@ class TrafficReport:
         if not self.rejected.items:
             return []
         texts, closest = zip(*self.rejected.items, strict=True)
-        chunks = Rows.from_texts(texts, self.detector.tokenizer, self.detector.max_length).chunks()
-        groups = cluster(torch.cat([self.detector.encoder.features(rows).view("last")[:, 0] for rows in chunks]))
+        groups = cluster(torch.from_numpy(np.concatenate([part.vectors for part in self.detector.read(texts)])))
         return [
             {
                 "words": words,

@@ -1,5 +1,7 @@
 """OOD scorers by name. To add one, write a `Scorer` subclass in its own file and list it here."""
 
+from ..modeling.features import Features as Features
+from ..registry import name_of
 from .auto import Auto
 from .base import Scorer
 from .cosine import Cosine
@@ -26,3 +28,7 @@ SCORERS: dict[str, type[Scorer]] = {
     "trusted": Trusted,
     "xgboost": XGBoost,
 }
+
+
+def scorer_name(scorer: Scorer) -> str:
+    return name_of(scorer, SCORERS)

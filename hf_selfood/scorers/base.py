@@ -1,8 +1,10 @@
 """What every scorer shares."""
 
+import copy
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
+import torch
 from torch import Tensor
 
 from ..modeling.features import Features
@@ -18,7 +20,7 @@ class Scorer:
     """
 
     needs_ood_examples: ClassVar[bool] = False
-    """Whether `update` also gets OOD rows, with the label `features.OOD`."""
+    """Whether `update` also gets OOD rows, with the label `OOD` (-100)."""
     holds_bank: ClassVar[bool] = False
     """Whether `state` holds embeddings of single training texts."""
 
@@ -39,6 +41,12 @@ class Scorer:
 
     def settings(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self) if item.init}
+
+    def to(self, device: torch.device) -> Self:
+        """A copy whose state is on `device`."""
+        moved = copy.copy(self)
+        moved.state = {name: tensor.to(device) for name, tensor in self.state.items()}
+        return moved
 
     def start(self) -> None:
         """Begin a fit."""

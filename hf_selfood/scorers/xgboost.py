@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from ..extras import require
-from ..modeling.features import OOD, Features, Layers, Pooling
+from ..modeling.features import Features, Layers, Pooling
 from ..modeling.head import Head
 from ..stats.bank import BANK_SIZE, Bank
+from ..text.tokens import OOD
 from .base import Scorer
 
 

@@ -11,13 +11,12 @@ import numpy as np
 import torch
 from transformers import DataCollatorWithPadding
 
-from ..backends.tokens import Rows
 from ..data.examples import read_examples
 from ..data.labels import label_name
 from ..data.options import DataOptions
 from ..data.table import in_chunks
 from ..fitting.prepare import tokenise
-from ..modeling.features import OOD
+from ..text.tokens import OOD, Rows
 
 LABEL_KEYS = ("label", "labels", "label_ids")
 ROW_KEY = "selfood_row"
@@ -84,7 +83,7 @@ class RowReader:
                 labels.append(self._index(label, f"{split} data, row {row}"))
                 yield encoding
 
-        return data, Rows.from_encodings(encodings(), labels, self.tokenizer)
+        return data, Rows.from_encodings(encodings(), labels, self.tokenizer.num_special_tokens_to_add())
 
     def _split(self, item: Any) -> tuple[Any, Mapping[str, Any]]:
         key = next((key for key in LABEL_KEYS if key in item), None) if isinstance(item, Mapping) else None

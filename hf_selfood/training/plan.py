@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.tokens import Rows
 from ..data.examples import read_training, read_validation, require_classes
 from ..data.options import DataOptions
 from ..fitting.fit import FitRows, least_rate
 from ..fitting.prepare import read_ood
 from ..fitting.splits import hold_out, served_length, usable_calibration
 from ..modeling import loading
+from ..text.tokens import Rows
 from . import start
 from .config import DetectorSettings
 from .data import RowReader, class_names, is_raw, is_stream, subset

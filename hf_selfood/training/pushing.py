@@ -53,7 +53,7 @@ class HubMethods:
         """Write the detector's card into `output_dir`."""
         if self.is_world_process_zero():
             chosen = card.CardDetails(**card_details(details))
-            card.write_card(Path(self.args.output_dir), self._fitted(), self._repo_name(), chosen)
+            card.write_card(Path(self.args.output_dir), self._fitted().described, self._repo_name(), chosen)
 
     def push_to_hub(
         self,

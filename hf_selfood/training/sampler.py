@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from ..backends.tokens import Rows
 from ..losses import Loss
+from ..text.tokens import Rows
 
 WINDOW_BATCHES = 50
 

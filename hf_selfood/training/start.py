@@ -8,7 +8,6 @@ import torch
 from torch import nn
 
 from .. import defaults
-from ..backends.tokens import Rows
 from ..data.examples import Examples
 from ..data.labels import listing
 from ..fitting.fit import feature_chunks
@@ -20,6 +19,7 @@ from ..modeling.encoder import Encoder
 from ..modeling.head import output_layer, start_at_class_means
 from ..registry import build
 from ..stats.bank import BANK_SIZE, balanced_sample
+from ..text.tokens import Rows
 from .config import DetectorSettings, IDILConfig
 
 START_ROWS_PER_LABEL, MIN_START_ROWS, MAX_START_ROWS = 10, 256, 10_000

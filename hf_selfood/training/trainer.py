@@ -10,16 +10,15 @@ from transformers import Trainer
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .. import defaults
-from ..backends.tokens import Rows
 from ..detector import OODDetector
-from ..fitting.fit import choosing_rows, make_scorer
+from ..fitting.fit import choosing_rows, fit_parts, make_scorer
 from ..fitting.prepare import make_encoder
 from ..losses import LOSSES, Loss, Step
 from ..modeling import loading
-from ..modeling.features import OOD
 from ..modeling.head import Head, output_layer
 from ..registry import name_of
 from ..stats.metrics import LOWER_IS_BETTER, separation
+from ..text.tokens import OOD, Rows
 from . import checkpoints, start
 from .config import IDILConfig, settings_of
 from .data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stream, subset
@@ -193,22 +192,22 @@ class IDILTrainer(HubMethods, Trainer):
     def _encoder(self) -> Any:
         model, plan = loading.plain_copy(self.model), self._plan
         precision = self.settings.precision if self.loss.trains_head else "float32"
-        encoder = make_encoder(model, plan.reader.tokenizer, plan.reader.max_length, precision)
-        if not self.loss.trains_head:
-            encoder.score_head = Head.of(output_layer(model))
-        return encoder
+        head = None if self.loss.trains_head else Head.of(output_layer(model))
+        return make_encoder(model, plan.reader.tokenizer, plan.reader.max_length, precision, head)
 
     def _fit_detector(self) -> OODDetector:
         per_class = self.settings.per_class_thresholds
-        return OODDetector.from_rows(
-            self._encoder(),
-            self._plan.rows(),
-            self._plan.reader.names,
-            copy.deepcopy(self.scorer),
-            self.settings.false_reject_rate,
-            fit_head=self._refits_head or not self.loss.trains_head,
-            per_class=self.loss.per_class_thresholds if per_class is None else per_class,
-            loss=name_of(self.loss, LOSSES),
+        return OODDetector(
+            *fit_parts(
+                self._encoder(),
+                self._plan.rows(),
+                self._plan.reader.names,
+                copy.deepcopy(self.scorer),
+                self.settings.false_reject_rate,
+                fit_head=self._refits_head or not self.loss.trains_head,
+                per_class=self.loss.per_class_thresholds if per_class is None else per_class,
+                loss=name_of(self.loss, LOSSES),
+            )
         )
 
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
@@ -223,7 +222,7 @@ class IDILTrainer(HubMethods, Trainer):
             detector = self.detector or self._fit_detector()
             if rows.is_ood.all():  # a set of OOD rows alone is compared with the calibration rows
                 rows = Rows.concatenate([self._plan.rows().calibration, rows])
-            scores = detector.score_rows(rows).scores[0]
+            scores = np.concatenate([detector.backend.run(chunk).scores for chunk in rows.chunks()])
             self._ood_metrics = separation(scores[~rows.is_ood], scores[rows.is_ood])
             detector.info["metrics"][metric_key_prefix] = dict(self._ood_metrics)
             whole = not is_stream(dataset) and len(dataset) == len(rows)

@@ -16,13 +16,14 @@ from sklearn.preprocessing import normalize
 
 from hf_selfood import OODDetector, compare_scorers
 from hf_selfood.modeling.encoder import Encoder
-from hf_selfood.modeling.features import OOD, Features
+from hf_selfood.modeling.features import Features
 from hf_selfood.modeling.head import Head
 from hf_selfood.scorers import SCORERS, Scorer
 from hf_selfood.scorers.auto import _style_scale
 from hf_selfood.stats.bank import Bank
 from hf_selfood.stats.metrics import separation
 from hf_selfood.stats.moments import explained_share
+from hf_selfood.text.tokens import OOD
 from tests import tiny
 
 HEAD = Head(torch.randn(3, 6, generator=torch.Generator().manual_seed(0)), torch.tensor([0.1, 0.0, -0.2]))

@@ -18,9 +18,9 @@ from ...data.options import DataOptions
 from ...decision.calibration import Calibration
 from ...detector import OODDetector
 from ...extras import require
-from ...hub.manifest import scorer_name
-from ...modeling.encoder import CPU_BUDGET, Encoder, length_batches
-from ..tokens import Rows
+from ...modeling.encoder import Encoder
+from ...scorers import scorer_name
+from ...text.tokens import CPU_BUDGET, Rows, length_batches
 from .quantise import quantise
 
 GRAPH = "detector.onnx"
@@ -35,7 +35,7 @@ class Graph(torch.nn.Module):
         super().__init__()
         self.model, self.scorer, self.names = detector.model, detector.scorer, names
         self.encoder = Encoder(detector.model, detector.tokenizer, detector.max_length)
-        self.encoder.score_head = detector.encoder.score_head
+        self.encoder.score_head = detector.backend.as_torch().encoder.score_head
         self.special_tokens = detector.tokenizer.num_special_tokens_to_add()
 
     def forward(self, tokens: list[Tensor], thresholds: Tensor, blank_score: Tensor) -> tuple[Tensor, ...]:
@@ -57,7 +57,9 @@ def _constants(calibration: Calibration) -> dict[str, np.ndarray]:
 
 def _trace(detector: OODDetector) -> Any:
     texts: list[Any] = ["a", "a a a a a", "a a"]
-    inputs = _inputs(detector.encoder, Rows.from_texts(texts, detector.tokenizer, detector.max_length).tokens)
+    inputs = _inputs(
+        detector.backend.as_torch().encoder, Rows.from_texts(texts, detector.tokenizer, detector.max_length).tokens
+    )
     shape = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
@@ -82,7 +84,10 @@ def _recalibrate(graph: Any, detector: OODDetector, source: Any) -> Calibration:
     session = require("onnxruntime", "onnx").InferenceSession(graph.SerializeToString())
     old, scores, closest = detector.calibration, np.empty(len(rows)), np.empty(len(rows), np.int64)
     for batch in length_batches(rows.lengths, *CPU_BUDGET):
-        feed = {name: value.numpy() for name, value in _inputs(detector.encoder, rows.select(batch).tokens).items()}
+        feed = {
+            name: value.numpy()
+            for name, value in _inputs(detector.backend.as_torch().encoder, rows.select(batch).tokens).items()
+        }
         closest[batch], scores[batch] = session.run(["closest_label", "ood_score"], feed | _constants(old))
     return Calibration(scores, closest, old.num_labels, old.rate, old.per_class)
 
@@ -104,9 +109,9 @@ def export_onnx(
         raise ValueError(
             f"The scorer {scorer_name(detector.scorer)!r} has no ONNX form. Fit with another, such as auto."
         )
-    if detector.encoder.device.type != "cpu":
+    if detector.backend.as_torch().encoder.device.type != "cpu":
         detector = copy.deepcopy(detector).to("cpu")
-    if int8 and detector.encoder.score_head is not None:
+    if int8 and detector.backend.as_torch().encoder.score_head is not None:
         raise ValueError("The scores of a pure IDIL model differ only in their last digits. Export it without int8.")
     graph = _trace(detector)
     if int8:

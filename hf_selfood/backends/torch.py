@@ -1,0 +1,109 @@
+"""The back end that runs anywhere torch does, with any model and scorer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from ..data.examples import Text
+from ..decision.verdicts import Scored
+from ..hub.manifest import STATE, UNTUNED, Manifest
+from ..modeling import loading
+from ..modeling.encoder import Encoder
+from ..modeling.features import Features
+from ..modeling.head import Head
+from ..modeling.precision import Device, default_device
+from ..scorers import SCORERS, Scorer
+from ..text.tokens import Rows
+
+
+def scored_columns(features: Features, scorer: Scorer) -> tuple[torch.Tensor, ...]:
+    """The fields of `Scored`, as tensor code that also traces to a graph."""
+    return scorer.score(features), features.probabilities, features.views, features.sentence
+
+
+@dataclass(frozen=True, eq=False)
+class TorchBackend:
+    """An encoder and the scorer that was fitted on its features.
+
+    Attributes:
+        sharded: share each call's batches among the ranks of torch.distributed, which must all make the same calls.
+        check_rows: in-distribution rows that a faster form of the model must score alike. They are never saved.
+    """
+
+    encoder: Encoder
+    scorer: Scorer
+    sharded: bool = False
+    check_rows: Rows | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"check_rows": None}  # token ids are the user's text
+
+    @property
+    def max_length(self) -> int:
+        return self.encoder.max_length
+
+    @property
+    def unknown_token(self) -> int | None:
+        return self.encoder.tokenizer.unk_token_id
+
+    def tokenise(self, texts: Sequence[Text]) -> Rows:
+        return Rows.from_texts(texts, self.encoder.tokenizer, self.max_length)
+
+    @torch.no_grad()
+    def run(self, rows: Rows) -> Scored:
+        columns = scored_columns(self.encoder.features(rows, self.sharded), self.scorer)
+        return Scored(*(column.cpu().numpy() for column in columns))
+
+    def as_torch(self) -> Self:
+        return self
+
+    def to(self, device: Device) -> Self:
+        """This back end on another device. This one stays where it is."""
+        encoder = self.encoder.to(device)
+        return self if encoder is self.encoder else replace(self, encoder=encoder, scorer=self.scorer.to(encoder.host))
+
+    def save(self, folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
+        encoder = self.encoder
+        with loading.quiet():
+            encoder.model.save_pretrained(folder)
+        encoder.tokenizer.save_pretrained(folder)
+        if encoder.untuned is not None:
+            safetensors.torch.save_model(encoder.untuned, str(folder / UNTUNED))
+        tensors = {key: torch.tensor(value) for key, value in arrays.items()}
+        tensors |= {f"scorer.{key}": value for key, value in self.scorer.state.items()}
+        if encoder.score_head is not None:
+            tensors |= {f"score_head.{key}": value for key, value in encoder.score_head._asdict().items()}
+        safetensors.torch.save_file({key: value.cpu().contiguous() for key, value in tensors.items()}, folder / STATE)
+
+    @classmethod
+    def load(cls, folder: Path, name: str, manifest: Manifest, device: Device | None = None) -> Self:
+        if manifest.scorer not in SCORERS:
+            raise ValueError(
+                f"{name} uses a custom scorer. "
+                f"Before loading, set hf_selfood.scorers.SCORERS[{manifest.scorer!r}] to it."
+            )
+        model, tokenizer = loading.load_saved(folder, name, manifest.labels)
+        model.to(default_device() if device is None else device)
+        untuned = None
+        if manifest.info.get("reads_untuned"):
+            untuned = loading.plain_copy(model).base_model
+            safetensors.torch.load_model(untuned, folder / UNTUNED)
+
+        def group(prefix: str) -> dict[str, torch.Tensor]:
+            with safetensors.safe_open(folder / STATE, "pt") as state:
+                keys = [key for key in state.keys() if key.startswith(prefix)]  # noqa: SIM118 (it is no dict)
+                # Copies, so that a later save to this folder does not pull the mapped file from under us.
+                return {key.removeprefix(prefix): state.get_tensor(key).clone() for key in keys}
+
+        head = group("score_head.")
+        encoder = Encoder(
+            model, tokenizer, manifest.max_length, manifest.precision, Head(**head) if head else None, untuned
+        )
+        scorer = SCORERS[manifest.scorer](**manifest.scorer_settings)
+        scorer.state = group("scorer.")
+        return cls(encoder, scorer.to(encoder.host))

@@ -1,0 +1,1 @@
+"""Texts as people type them in, token rows out. No torch."""
