@@ -11,7 +11,9 @@ from ..decision.verdicts import Scored
 from ..text.tokens import Rows
 
 if TYPE_CHECKING:
+    from ..modeling.head import Head
     from ..modeling.precision import Device
+    from ..scorers import Scorer
     from .torch import TorchBackend
 
 
@@ -37,6 +39,9 @@ class Backend(Protocol):
 
     def as_torch(self) -> "TorchBackend":
         """The same detector as torch objects, which can be moved, fitted again and saved."""
+
+    def with_parts(self, scorer: "Scorer", last_layer: "Head", labels: Sequence[str]) -> "Backend":
+        """The same encoder under another fitted scorer, and another last layer with an output for each of `labels`."""
 
     def save(self, folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
         """Write all files but the manifest into an empty folder. `arrays` join the state file."""

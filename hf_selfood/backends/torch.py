@@ -1,5 +1,6 @@
 """The back end that runs anywhere torch does, with any model and scorer."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Self
 import numpy as np
 import safetensors.torch
 import torch
+from torch import nn
+from transformers import PreTrainedModel
 
 from ..data.examples import Text
 from ..decision.verdicts import Scored
@@ -15,7 +18,7 @@ from ..hub.manifest import STATE, UNTUNED, Manifest
 from ..modeling import loading
 from ..modeling.encoder import Encoder
 from ..modeling.features import Features
-from ..modeling.head import Head
+from ..modeling.head import Head, output_layer
 from ..modeling.precision import Device, default_device
 from ..scorers import SCORERS, Scorer
 from ..text.tokens import Rows
@@ -24,6 +27,21 @@ from ..text.tokens import Rows
 def scored_columns(features: Features, scorer: Scorer) -> tuple[torch.Tensor, ...]:
     """The fields of `Scored`, as tensor code that also traces to a graph."""
     return scorer.score(features), features.probabilities, features.views, features.sentence
+
+
+def _with_last_layer(model: PreTrainedModel, last_layer: Head, labels: Sequence[str]) -> PreTrainedModel:
+    """A copy that shares every other weight with `model`."""
+    model = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    layer = output_layer(model)
+    weight, bias = (nn.Parameter(tensor.detach().to(layer.weight, copy=True), False) for tensor in last_layer)
+    if layer.bias is None and bias.any():
+        raise ValueError(f"The last layer of {type(model).__name__} has no bias, so it cannot be given one.")
+    layer.weight, layer.out_features = weight, len(labels)
+    if layer.bias is not None:
+        layer.bias = bias
+    loading.set_label_names(model.config, labels)
+    model.num_labels = len(labels)
+    return model
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +84,13 @@ class TorchBackend:
         """This back end on another device. This one stays where it is."""
         encoder = self.encoder.to(device)
         return self if encoder is self.encoder else replace(self, encoder=encoder, scorer=self.scorer.to(encoder.host))
+
+    def with_parts(self, scorer: Scorer, last_layer: Head, labels: Sequence[str]) -> Self:
+        old = self.encoder
+        model = _with_last_layer(old.model, last_layer, labels)
+        score_head = old.score_head if len(labels) == old.model.config.num_labels else None
+        encoder = Encoder(model, old.tokenizer, old.max_length, old.precision, score_head, old.untuned)
+        return replace(self, encoder=encoder, scorer=scorer.to(encoder.host))
 
     def save(self, folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
         encoder = self.encoder
