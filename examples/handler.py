@@ -1,4 +1,8 @@
-"""A handler for Inference Endpoints. Add it to a detector's repo, with a requirements.txt that installs hf_selfood."""
+"""A handler for Inference Endpoints.
+
+Add it to a detector's repo, with a requirements.txt whose line is `hf_selfood @ URL`. URL is where you keep this
+library: a git repository or a wheel. The bare name would install whatever PyPI has under it, which is not this library.
+"""
 
 from typing import Any
 

@@ -50,6 +50,7 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--output", type=Path, default=Path("runs/ready"))
     parser.add_argument("--public", action="store_true")
+    parser.add_argument("--library-source", metavar="URL", help="for the cards: where pip can get hf_selfood")
     args = parser.parse_args()
     for name in args.only:
         folder = args.output / name
@@ -57,7 +58,9 @@ def main() -> None:
             train(name, args, folder)
         datasets = None if args.data else SOURCES[name].hub_id.split(":")[0]
         private = False if args.public else None
-        commit = OODDetector.from_pretrained(folder).push_to_hub(f"selfood-{name}", private=private, datasets=datasets)
+        commit = OODDetector.from_pretrained(folder).push_to_hub(
+            f"selfood-{name}", private=private, datasets=datasets, library_source=args.library_source
+        )
         print(commit.commit_url)
 
 

@@ -19,6 +19,7 @@ from .decision.calibration import Calibration, rows_needed
 from .decision.verdicts import Prediction, Scored, verdicts
 from .defaults import DEFAULT_RATE
 from .hub import manifest as saved
+from .outputs import whole_files
 
 if TYPE_CHECKING:
     from huggingface_hub import CommitInfo
@@ -196,16 +197,17 @@ class OODDetector:
             from .hub.transfer import locate
 
             folder = locate(os.fspath(name), revision, token, cache_dir, local_files_only)
-        manifest = saved.read_manifest(folder, os.fspath(name))
-        arrays = saved.read_arrays(folder, "calibration.")
-        calibration = Calibration(
-            arrays["scores"],
-            arrays["closest"],
-            len(manifest.labels),
-            manifest.false_reject_rate,
-            manifest.per_class_thresholds,
-        )
-        return cls(load_backend(folder, os.fspath(name), manifest, backend, device), calibration, manifest)
+        with whole_files(folder) as folder:
+            manifest = saved.read_manifest(folder, os.fspath(name))
+            arrays = saved.read_arrays(folder, "calibration.")
+            calibration = Calibration(
+                arrays["scores"],
+                arrays["closest"],
+                len(manifest.labels),
+                manifest.false_reject_rate,
+                manifest.per_class_thresholds,
+            )
+            return cls(load_backend(folder, os.fspath(name), manifest, backend, device), calibration, manifest)
 
     def push_to_hub(
         self,

@@ -8,4 +8,6 @@ def require(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise ImportError(f"This needs {module}: install hf_selfood with its [{extra}] extra.") from error
+        raise ImportError(
+            f'This needs {module}. In the source folder of hf_selfood, run: pip install ".[{extra}]"'
+        ) from error

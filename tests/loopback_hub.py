@@ -129,7 +129,7 @@ class Handler(BaseHTTPRequestHandler):
         return {}
 
     def preupload(self, kind, name, revision):
-        self.repo(kind, name, write=True).sha(revision)
+        self.repo(kind, name, write="create_pr" not in self.path).sha(revision)
         paths = [file["path"] for file in json.loads(self.body)["files"]]
         modes = {path: "lfs" if path.endswith((".safetensors", ".pt")) else "regular" for path in paths}
         return {"files": [{"path": path, "uploadMode": mode, "shouldIgnore": False} for path, mode in modes.items()]}
@@ -148,18 +148,24 @@ class Handler(BaseHTTPRequestHandler):
         return {}
 
     def commit(self, kind, name, revision):
-        repo = self.repo(kind, name, write=True)
+        proposed = "create_pr" in self.path
+        repo = self.repo(kind, name, write=not proposed)
         files = dict(repo.files(revision))
         for line in map(json.loads, self.body.splitlines()):
             value = line["value"]
-            if line["key"] == "deletedFile":
+            if line["key"] == "header":
+                if not proposed and value.get("parentCommit") not in (None, repo.sha(revision)):
+                    raise Refusal(412)
+            elif line["key"] == "deletedFile":
                 del files[value["path"]]
-            elif line["key"] != "header":
+            else:
                 files[value["path"]] = (
                     self.hub.blobs[value["oid"]] if "oid" in value else base64.b64decode(value["content"])
                 )
-        sha = repo.commit(files, revision)
-        return {"commitUrl": f"{self.hub.url}/{name}/commit/{sha}", "commitOid": sha}
+        number = 1 + sum(ref.startswith("refs/pr/") for ref in repo.refs)
+        sha = repo.commit(files, f"refs/pr/{number}" if proposed else revision)
+        request = {"pullRequestUrl": f"{self.hub.url}/{name}/discussions/{number}"} if proposed else {}
+        return {"commitUrl": f"{self.hub.url}/{name}/commit/{sha}", "commitOid": sha, **request}
 
     ROUTES = (
         ("POST", "/api/repos/create", create),

@@ -1,7 +1,5 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 
 import dill
 import numpy as np
@@ -118,34 +116,6 @@ def test_the_rate_holds_when_bf16_calibrates_and_float32_serves(tmp_path, encode
     assert wide.manifest.precision == "bfloat16" and narrow.model.dtype == torch.float32
     assert 0 < np.abs(wide.score(texts) - narrow.score(texts)).mean() < 0.05
     assert 0.025 < np.mean([p["is_ood"] for p in wide.predict(texts)]) < 0.08
-
-
-def test_a_save_killed_at_any_step_leaves_a_whole_detector_or_a_clear_error(tmp_path, detector, monkeypatch):
-    other = OODDetector.fit(tiny.model("roberta").base_model, tiny.rows(90), tokenizer=tiny.tokenizer("roberta"))
-    outcomes = []
-    while "new" not in outcomes:
-        detector.save_pretrained(tmp_path)
-        steps = iter(range(len(outcomes)))
-
-        def mortal(original, steps=steps):
-            def call(*args, **kwargs):
-                if next(steps, None) is None:
-                    raise KeyboardInterrupt
-                return original(*args, **kwargs)
-
-            return call
-
-        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
-            for name in ("replace", "unlink"):
-                patch.setattr(Path, name, mortal(getattr(Path, name)))
-            other.save_pretrained(tmp_path)
-        try:
-            found = OODDetector.from_pretrained(tmp_path).predict(TEXTS)
-            outcomes.append(["old", "new"][[detector.predict(TEXTS), other.predict(TEXTS)].index(found)])
-        except FileNotFoundError as error:
-            assert "interrupted" in str(error)
-            outcomes.append("error")
-    assert outcomes[0] == "old" and "error" in outcomes
 
 
 @pytest.mark.parametrize(

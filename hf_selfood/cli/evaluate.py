@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data.examples import read_examples
 from ..data.options import DataOptions
-from ..data.writer import replacing
+from ..outputs import replacing
 from .checks import check_files
 from .shared import load_detector
 
@@ -39,7 +39,7 @@ def as_table(summary: dict[str, Any]) -> str:
 
 def run(args: Namespace) -> None:
     options, sources = DataOptions.of(args), named_sources(args.ood)
-    check_files([args.output, args.report], [args.data, *sources.values()])
+    check_files([args.output, args.report], [args.data, *sources.values()], [args.detector])
     test = read_examples(args.data, options, "test")
     ood = {name: read_examples(source, options, "test", labelled=False) for name, source in sources.items()}
     from ..evaluation.summary import judge_sets, summarise
@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
     text = json.dumps(summary, indent=1) if args.json else as_table(summary)
     if args.output:
         with replacing(args.output) as path:
-            path.write_text(f"{text}\n", encoding="utf-8")
+            path.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")
     else:
         print(text)
     if args.report:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from ..data.options import DataOptions
-from .checks import check_folder
+from .checks import check_folder, save_detector
 from .shared import is_main_rank, join_ranks, print_summary
 
 
@@ -19,5 +19,5 @@ def run(args: Namespace) -> None:
         args.model, args.train, args.calibration, device=join_ranks(), **settings, **asdict(DataOptions.of(args))
     )
     if is_main_rank():
-        detector.save_pretrained(args.output)
+        save_detector(detector, args)
         print_summary(detector, args.output)

@@ -31,13 +31,21 @@ def _between(kind: type, low: float, high: float, what: str) -> Callable[[str], 
     return parse
 
 
+def _path(text: str) -> Path:
+    """A shell leaves the ~ of `--output=~/x`, and of a quoted name, as it is."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # no such user, so the name is meant as it stands
+        return Path(text).absolute()
+
+
 RATE = _between(float, 0, 1, "a fraction between 0 and 1, such as 0.05")
 COUNT, AMOUNT = _between(int, 0, math.inf, "a whole number above 0"), _between(float, 0, math.inf, "a number above 0")
 
 
 def _add_making(command: Parser) -> None:
     add = command.add_argument
-    add("--output", type=Path, required=True, metavar="DIR", help="the folder for the detector")
+    add("--output", type=_path, required=True, metavar="DIR", help="the folder for the detector")
     add("--overwrite", action="store_true", help="replace a model or detector that is in that folder")
     add("--scorer", default="auto", help="auto (the default), knn, mahalanobis, msp, energy and others")
     add(
@@ -97,30 +105,41 @@ def build_parser() -> Parser:
     predict = command("predict", "Add a verdict to every row.")
     _add_using(predict)
     predict.add_argument("data", nargs="?", default="-", help=f"{DATA}; by default stdin")
-    predict.add_argument("--output", type=Path, metavar="FILE", help="by default stdout")
+    predict.add_argument("--output", type=_path, metavar="FILE", help="by default stdout")
     predict.add_argument("--output-format", choices=OUTPUT_FORMATS, help="by default from the name; jsonl on stdout")
-    predict.add_argument("--report", type=Path, metavar="FILE", help="an HTML page on drift and the rejected texts")
+    predict.add_argument("--report", type=_path, metavar="FILE", help="an HTML page on drift and the rejected texts")
 
     evaluate = command("evaluate", "Measure a detector on test data.")
     _add_using(evaluate)
     evaluate.add_argument("data", help=f"labelled in-distribution rows: {DATA}")
     evaluate.add_argument("--ood", nargs="+", action="extend", default=[], metavar="[NAME=]DATA", help="OOD sets")
     evaluate.add_argument("--json", action="store_true", help="JSON instead of a table")
-    evaluate.add_argument("--output", type=Path, metavar="FILE", help="by default stdout")
-    evaluate.add_argument("--report", type=Path, metavar="FILE", help="an HTML page with curves and the worst mistakes")
+    evaluate.add_argument("--output", type=_path, metavar="FILE", help="by default stdout")
+    evaluate.add_argument(
+        "--report", type=_path, metavar="FILE", help="an HTML page with curves and the worst mistakes"
+    )
 
     push = command("push", "Upload a detector and its card to the Hub.", reads_data=False)
     _add_using(push)
     push.add_argument("repo", help="user/name")
-    push.add_argument("--public", action="store_true", help="publish it, embeddings of the training texts included")
+    push.add_argument(
+        "--public",
+        action="store_true",
+        help="make a new repo public, or let embeddings of your texts into a public one",
+    )
+    push.add_argument("--create-pr", action="store_true", help="open a pull request, and leave the main branch alone")
+    push.add_argument("--library-source", metavar="URL", help="for the card: where pip can get hf_selfood")
     push.add_argument("--license", help="for the card, such as apache-2.0")
     push.add_argument(
-        "--dataset", action="append", metavar="ID", help="for the card: a Hub data set that it learnt from"
+        "--dataset",
+        action="append",
+        metavar="NAME",
+        help="for the card: the data it learnt from, as a Hub id or in words",
     )
 
     export = command("export", "Write one ONNX graph that runs without torch.")
     _add_using(export)
-    export.add_argument("--output", type=Path, required=True, metavar="DIR")
+    export.add_argument("--output", type=_path, required=True, metavar="DIR")
     export.add_argument("--overwrite", action="store_true", help="replace an export that is in that folder")
     export.add_argument("--int8", action="store_true", help="quantise the encoder; needs --calibration")
     export.add_argument(

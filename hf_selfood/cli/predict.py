@@ -35,8 +35,8 @@ def verdict_columns(own: list[str]) -> dict[str, str]:
 
 
 def run(args: Namespace) -> None:
-    check_files([args.output, args.report], [args.data])
-    kind = args.output_format or (output_format(args.output) if args.output else "jsonl")
+    check_files([args.output, args.report], [args.data], [args.detector])
+    kind = args.output_format or output_format(args.output)
     if args.data == "-" and (sys.stdin.isatty() or int(os.environ.get("WORLD_SIZE", 1)) > 1):
         raise ValueError("Name the data. It can be piped in too, but not under torchrun.")
     options = DataOptions.of(args)

@@ -4,7 +4,8 @@ import hashlib
 import shutil
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -13,14 +14,49 @@ from typing import Any
 from .. import defaults
 from ..data.examples import Examples, read_examples, read_training, read_validation
 from ..data.options import DataOptions
-from .checks import check_folder
+from ..outputs.locks import locked
+from .checks import SavedElsewhere, check_folder, save_detector
 from .shared import is_main_rank, print_summary
 
 CHECKPOINTS = "selfood-checkpoints"
 CHECKPOINT_SHARE = 0.1
 
 
-def _train(args: Namespace, ood_examples: Examples | None, train: Examples, validation: Examples | None) -> Any:
+@contextmanager
+def _own_checkpoints() -> Iterator[Callable[[Path], None]]:
+    """Gives a function that claims a folder of checkpoints. Those claimed go once the detector is safe, and no others:
+    another run may be using them, or may want to resume."""
+    folders: list[Path] = []
+
+    def claim(folder: Path) -> None:
+        if is_main_rank():
+            folder.mkdir(parents=True, exist_ok=True)
+            if locks.enter_context(locked(folder, wait=False)) == "busy":
+                raise ValueError(f"The same training is running already, in {folder}. Wait for it, or stop it.")
+            folders.append(folder)
+
+    def remove() -> None:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # not empty
+                folder.parent.rmdir()
+
+    with ExitStack() as locks:
+        try:
+            yield claim
+        except SavedElsewhere:
+            remove()
+            raise
+        remove()
+
+
+def _train(
+    args: Namespace,
+    claim: Callable[[Path], None],
+    ood_examples: Examples | None,
+    train: Examples,
+    validation: Examples | None,
+) -> Any:
     from ..modeling.loading import quiet
     from ..training.checkpoints import last_whole_checkpoint
     from ..training.config import IDILConfig
@@ -38,6 +74,7 @@ def _train(args: Namespace, ood_examples: Examples | None, train: Examples, vali
     folder = Path(args.output, CHECKPOINTS, hashlib.sha256(run.encode()).hexdigest()[:16])
     config = IDILConfig(str(folder), save_steps=CHECKPOINT_SHARE, logging_strategy="no", disable_tqdm=False, **settings)  # type: ignore[call-arg]
     trainer = IDILTrainer(args.model, config, train_dataset=train, eval_dataset=validation, ood_examples=ood_examples)
+    claim(folder)
     if checkpoint := last_whole_checkpoint(folder):
         print(f"Resuming from {Path(checkpoint).name}.", file=sys.stderr)
     with redirect_stdout(sys.stderr), quiet():
@@ -47,6 +84,11 @@ def _train(args: Namespace, ood_examples: Examples | None, train: Examples, vali
 
 def run(args: Namespace) -> None:
     check_folder(args)
+    with _own_checkpoints() as claim:
+        _train_and_save(args, claim)
+
+
+def _train_and_save(args: Namespace, claim: Callable[[Path], None]) -> None:
     options = DataOptions.of(args)
     train = read_training(args.train, options)
     validation = (
@@ -59,7 +101,7 @@ def run(args: Namespace) -> None:
 
     if args.estimate_ood:
         held_out_labels(train, args.seed)
-    fit, extra = partial(_train, args, ood_examples), []
+    fit, extra = partial(_train, args, claim, ood_examples), []
     detector = fit(train, validation)
     if args.estimate_ood:
         print("Training once more, without some labels, to estimate OOD detection.", file=sys.stderr)
@@ -72,6 +114,5 @@ def run(args: Namespace) -> None:
         except ValueError as error:  # too few rows are left; the detector itself is sound
             extra = [f"No estimate for unseen labels, as too little data is left without them. {error}"]
     if is_main_rank():
-        detector.save_pretrained(args.output)
-        shutil.rmtree(args.output / CHECKPOINTS, ignore_errors=True)
+        save_detector(detector, args)
         print_summary(detector, args.output, extra)

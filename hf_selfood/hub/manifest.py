@@ -2,33 +2,36 @@
 
 import hashlib
 import json
-import tempfile
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
 import safetensors
 
+from ..outputs import refuse_others, replacing_files, require_writable, whole_files
+from .model_files import (
+    ADAPTER_CONFIG,
+    CONFIG,
+    MODEL_FILES,
+    TOKENIZER_SETTINGS,
+    WEIGHTS,
+    saved_model_files,
+    settings_in,
+)
+
 FORMAT_VERSION = 2
-MANIFEST, STATE, WEIGHTS = "ood_detector.json", "ood_detector.safetensors", "model.safetensors"
+MANIFEST, STATE = "ood_detector.json", "ood_detector.safetensors"
 UNTUNED, FAST_GRAPH = "ood_untuned.safetensors", "ood_detector.onnx"
 FINGERPRINTED = (WEIGHTS, STATE, UNTUNED, FAST_GRAPH)
-TOKENIZER_FILES = (
-    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt"),
-    *(
-        "vocab.json",
-        "merges.txt",
-        "bpe.codes",
-        "spiece.model",
-        "spm.model",
-        "sentencepiece.bpe.model",
-        "tokenizer.model",
-    ),
-)
-MODEL_FILES = ("config.json", WEIGHTS, *TOKENIZER_FILES)
-DETECTOR_FILES = (*MODEL_FILES, STATE, UNTUNED, FAST_GRAPH, MANIFEST)
+OWN_FILES = (STATE, UNTUNED, FAST_GRAPH, MANIFEST)
+DETECTOR_FILES = (*MODEL_FILES, *OWN_FILES)
+# What is written, or would be read as part of the detector.
+RESERVED_FILES = (CONFIG, WEIGHTS, *TOKENIZER_SETTINGS, ADAPTER_CONFIG, *OWN_FILES)
 
 
 class Info(TypedDict, total=False):
@@ -82,20 +85,54 @@ def _fingerprint(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def holds_detector(folder: Path) -> bool:
+    """Whether a detector was saved in `folder`, whole or not."""
+    return (folder / STATE).is_file() or "format_version" in settings_in(folder / MANIFEST)
+
+
+def _replaceable(folder: Path, names: Collection[str], overwrite: bool) -> set[str]:
+    """The files of the model in `folder`. Refuses if others are in the way of a detector made of `names`."""
+    is_detector = holds_detector(folder)
+    old = saved_model_files(folder, names, is_detector)
+    if is_detector:
+        old |= {*OWN_FILES, *(name for name in settings_in(folder / MANIFEST).get("files", ()) if name in MODEL_FILES)}
+    old = {name for name in old if (folder / name).is_file()}
+    refuse_others(folder, RESERVED_FILES, old)
+    if old and not overwrite:
+        raise FileExistsError(
+            f"{folder} already holds a detector or a model. Pass --overwrite, or choose another folder."
+        )
+    return old
+
+
+def check_target(folder: str | os.PathLike[str], names: Collection[str] = (), *, overwrite: bool = True) -> None:
+    """Raise now what a save to `folder` would raise after the work. Nothing is made or changed.
+
+    Args:
+        folder: where the detector is to go.
+        names: its files beyond the usual ones: the vocabularies of a tokenizer that has no tokenizer.json.
+        overwrite: whether a model or a detector that is there may be replaced.
+    """
+    require_writable(folder := Path(folder).expanduser())
+    with whole_files(folder) as place:
+        refuse_others(place, names, _replaceable(place, names, overwrite))
+
+
+def saving(folder: Path, *, overwrite: bool = True) -> AbstractContextManager[Path]:
+    """An empty folder for a detector's files, which take the place of the model in `folder` when the block ends."""
+    return replacing_files(folder, partial(_replaceable, overwrite=overwrite))
+
+
 def save(folder: Path, manifest: Manifest, write: Callable[[Path], None]) -> None:
-    """Let `write` put the other files aside, then move all in. While files move there is no manifest."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as name:
-        staged = Path(name)
+    """Save a detector in place of the model in `folder`. `write` puts all but the manifest into an empty folder."""
+    with saving(folder) as staged:
         write(staged)
         content = {"format_version": FORMAT_VERSION, **vars(manifest)}
         content["scorer"] = {"name": manifest.scorer, "settings": content.pop("scorer_settings")}
+        content["files"] = sorted(path.name for path in staged.iterdir())
         content["sha256"] = {file: _fingerprint(staged / file) for file in FINGERPRINTED if (staged / file).exists()}
-        (staged / MANIFEST).write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-        for file in reversed(DETECTOR_FILES):
-            (folder / file).unlink(missing_ok=True)
-        for path in sorted(staged.iterdir(), key=lambda path: path.name == MANIFEST):
-            path.replace(folder / path.name)
+        text = json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+        (staged / MANIFEST).write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
 def read_manifest(folder: Path, name: str) -> Manifest:
@@ -103,14 +140,14 @@ def read_manifest(folder: Path, name: str) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise FileNotFoundError(
             f"{name} holds no detector ({MANIFEST} is missing). If it is a plain classifier, add one with "
-            "OODDetector.fit or `selfood fit`. If training or saving was interrupted, run it again."
+            "OODDetector.fit or `selfood fit`. If training was interrupted, run it again."
         )
     repair = "Save the detector again or, if it was downloaded, delete it from the cache and download it again."
     try:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         newer = manifest["format_version"] > FORMAT_VERSION
-        expected = {} if newer else {file: manifest["sha256"][file] for file in {WEIGHTS, STATE, *manifest["sha256"]}}
-    except (ValueError, KeyError, TypeError) as error:
+        expected = {} if newer else {file: manifest["sha256"].get(file) for file in FINGERPRINTED}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{name}: {MANIFEST} is truncated or damaged. {repair}") from error
     if newer:
         raise ValueError(
@@ -118,17 +155,19 @@ def read_manifest(folder: Path, name: str) -> Manifest:
             f"({FORMAT_VERSION}). Upgrade hf_selfood."
         )
     for file, fingerprint in expected.items():
-        if not (folder / file).is_file() or _fingerprint(folder / file) != fingerprint:
+        found = _fingerprint(folder / file) if (folder / file).is_file() else None
+        if found != fingerprint or (found is None and file in (WEIGHTS, STATE)):
             raise ValueError(
                 f"{name}: {file} does not match the detector's fingerprint. It is missing or truncated, or the weights "
                 f"changed after the detector was fitted. {repair}"
             )
-    if (folder / "adapter_config.json").exists():
+    if (folder / ADAPTER_CONFIG).exists():
         raise ValueError(
             f"{name} also holds a PEFT adapter, which would change the weights. Move it to another folder."
         )
     scorer = manifest.pop("scorer")
-    del manifest["format_version"], manifest["sha256"]
+    for key in ("format_version", "sha256", "files"):
+        manifest.pop(key, None)
     return Manifest(scorer=scorer["name"], scorer_settings=scorer["settings"], **manifest)
 
 

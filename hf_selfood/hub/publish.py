@@ -6,7 +6,11 @@ from typing import Any
 
 from huggingface_hub import CommitInfo
 
+from ..outputs import scratch_folder
 from . import card, transfer
+from .manifest import DETECTOR_FILES
+
+UPLOADED_FILES = (*DETECTOR_FILES, card.CARD, card.PLOT)
 
 
 def publish(
@@ -24,9 +28,9 @@ def publish(
     """What `OODDetector.push_to_hub` does. `save` writes the detector into a folder."""
     details = card.CardDetails(**card_details)
     repo_id = transfer.open_repo(repo_id, private, token, detector.holds_embeddings)
-
-    def write(folder: Path) -> None:
-        save(folder)
-        card.write_card(folder, detector, repo_id, details)
-
-    return transfer.upload_detector(repo_id, write, token, revision, commit_message or "Upload OOD detector")
+    # A folder of its own, so that nothing else of the user's can come along.
+    with scratch_folder() as scratch:
+        save(folder := scratch / "detector")
+        upload = transfer.Upload(repo_id, token, revision)
+        card.write_card(folder, detector, repo_id, details, upload.fetch(card.CARD, scratch / "cache"))
+        return upload.commit(folder, UPLOADED_FILES, commit_message or "Upload OOD detector", create_pr=create_pr)

@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,15 @@ def _descriptor(path: Path) -> int | None:
 def is_stream(path: Path) -> bool:
     """Whether `path` is a pipe, a device or an open descriptor: something to write into, and never to replace."""
     return _descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def require_writable(folder: Path) -> None:
+    """Raise `ValueError` unless files can be made in `folder`, which need not exist yet."""
+    folder = folder.resolve()
+    try:
+        tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.parents) if path.exists())).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
 def make_ready(new: Path, old: Path | None) -> None:

@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from ..hub import card, transfer
-from ..hub.manifest import MODEL_FILES
+from ..hub.model_files import ADAPTER_CONFIG, MODEL_FILES
 from .checkpoints import LOSS_STATE
 
 logger = logging.getLogger(__name__)
 
-WEIGHT_FILES = (*MODEL_FILES, "adapter_config.json", "adapter_model.safetensors")
+WEIGHT_FILES = (*MODEL_FILES, ADAPTER_CONFIG, "adapter_model.safetensors")
 RESUME_FILES = ("optimizer.pt", "scheduler.pt", "scaler.pt", "rng_state.pth", "trainer_state.json", LOSS_STATE)
 # The names that Trainer's own model card takes.
-CARD_NAMES = {"finetuned_from": "base_model", "dataset_tags": "datasets", "dataset": "datasets"}
+CARD_NAMES = {"finetuned_from": "base_model", "dataset_tags": "datasets"}
 UNUSED_CARD_NAMES = ("model_name", "tasks", "dataset_args")
 
 
 def card_details(given: dict[str, Any]) -> dict[str, Any]:
-    ordered = sorted(given.items(), key=lambda item: item[0] != "dataset")  # an id in `dataset_tags` beats a title
-    return {CARD_NAMES.get(key, key): value for key, value in ordered if value and key not in UNUSED_CARD_NAMES}
+    return {CARD_NAMES.get(key, key): value for key, value in given.items() if value and key not in UNUSED_CARD_NAMES}
 
 
 class HubMethods:
@@ -50,10 +49,11 @@ class HubMethods:
             self.hub_model_id = transfer.open_repo(self._repo_name(), private, token, self.scorer.holds_bank)
 
     def create_model_card(self, **details: Any) -> None:
-        """Write the detector's card into `output_dir`."""
+        """Write the detector's card into `output_dir`. What you wrote in a README.md there is kept."""
         if self.is_world_process_zero():
             chosen = card.CardDetails(**card_details(details))
-            card.write_card(Path(self.args.output_dir), self._fitted().described, self._repo_name(), chosen)
+            folder = Path(self.args.output_dir).expanduser()
+            card.write_card(folder, self._fitted().described, self._repo_name(), chosen, folder / card.CARD)
 
     def push_to_hub(
         self,
@@ -62,9 +62,20 @@ class HubMethods:
         token: str | None = None,
         revision: str | None = None,
         private: bool | None = None,
+        create_pr: bool = False,
         **details: Any,
     ) -> Any:
-        """Save to `output_dir`, then upload the detector and its card in one commit. Waits, whatever `blocking` is."""
+        """Save to `output_dir`, then upload the detector and its card in one commit, and return its `CommitInfo`.
+
+        Args:
+            commit_message: the commit's message.
+            blocking: has no effect: the upload is always waited for.
+            token: instead of `hub_token`.
+            revision: a branch, instead of `hub_revision`.
+            private: instead of `hub_private_repo`.
+            create_pr: open a pull request, and leave the branch as it is.
+            details: what `OODDetector.push_to_hub` takes for the card, or what Trainer's own card takes.
+        """
         detector = self._fitted()
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
         self.save_model(_internal_call=True)
@@ -77,6 +88,7 @@ class HubMethods:
             token=token or self.args.hub_token,
             revision=revision or self.args.hub_revision,
             commit_message=commit_message,
+            create_pr=create_pr,
             **card_details(details),
         )
 
@@ -90,8 +102,7 @@ class HubMethods:
         under = f"{folder.name}/" if strategy == "all_checkpoints" else "last-checkpoint/"
         message = f"Training in progress, step {self.state.global_step}"
         try:
-            transfer.upload_files(
-                self.hub_model_id, folder, names, self.args.hub_token, self.args.hub_revision, message, under
-            )
+            upload = transfer.Upload(self.hub_model_id, self.args.hub_token, self.args.hub_revision)
+            upload.commit(folder, names, message, under)
         except Exception as error:  # no failure of the network is worth losing the run for
             logger.warning("Could not upload %s, and training goes on: %s", folder.name, error)

@@ -76,6 +76,33 @@ def test_a_failed_upload_loses_nothing_and_can_be_repeated(hub, tmp_path, failin
     ours.push_to_hub(finetuned_from="org/base", tasks="text-classification", dataset_tags="org/data", dataset="Data")
     card = ModelCard(hub["alice/intents"].files()["README.md"].decode())
     assert (card.data.base_model, card.data.datasets) == ("org/base", ["org/data"])
+    assert card.data.eval_results[0].dataset_name == "Data"
+
+
+def test_no_other_weights_stay_to_be_loaded_in_place_of_ours(hub, detector):
+    stale = ["adapter_config.json", "adapter_model.safetensors", "pytorch_model.bin", "ood_untuned.safetensors"]
+    stale += ["model.safetensors.index.json", "model-00001-of-00002.safetensors", "tf_model.h5"]
+    kept = {"notes.bin", "v1/model.safetensors", "v1/adapter_config.json"}
+    hub.add("alice/intents", dict.fromkeys([*stale, *kept], b"{}"), private=True)
+    detector.push_to_hub("intents")
+    assert set(hub["alice/intents"].files()) == FILES | kept
+
+
+def test_a_private_repo_is_not_passed_off_as_public(hub, detector_folder, selfood):
+    hub.add("alice/intents", {}, private=True)
+    assert "is a private repo" in selfood("push", detector_folder, "intents", "--public", code=1).err
+    assert hub["alice/intents"].private and not hub.blobs
+    selfood("push", detector_folder, "open", "--public")
+    assert not hub["alice/open"].private
+
+
+def test_a_pull_request_leaves_the_main_branch_alone(hub, detector_folder, selfood, tmp_path):
+    ours = trainer(tmp_path)
+    ours.train()
+    assert ours.push_to_hub(create_pr=True).pr_revision == "refs/pr/1"
+    assert selfood("push", detector_folder, "intents", "--create-pr").out.endswith("/discussions/2\n")
+    repo = hub["alice/intents"]
+    assert not repo.files() and set(repo.files("refs/pr/1")) == set(repo.files("refs/pr/2")) == FILES
 
 
 def test_revisions_tokens_and_the_cache(hub, detector, tmp_path, monkeypatch):
@@ -167,7 +194,8 @@ def test_a_new_user_gets_what_the_publishing_scripts_pushed(hub, tmp_path, encod
     where = ["--data", tmp_path, "--output", tmp_path / "ready", "--model", encoder_folder]
     run_example("publish_detectors", "--only", "trec", "--public", *where)
     run_example("publish_metric")
-    assert ModelCard(hub.repos["space", "alice/ood_metrics"].files()["README.md"].decode()).data.sdk == "static"
+    card = ModelCard(hub.repos["space", "alice/ood_metrics"].files()["README.md"].decode())
+    assert card.data.sdk == "static" and 'load("alice/ood_metrics")' in card.text and "hf_selfood" not in card.text
     output = tiny.python("-c", NEW_USER, input=json.dumps(TEXTS), env=os.environ | hub.environment(tmp_path / "new"))
     found, auroc = json.loads(output)
     assert found == OODDetector.from_pretrained(tmp_path / "ready/trec").predict(TEXTS)
