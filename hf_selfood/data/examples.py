@@ -1,14 +1,16 @@
 """Texts and label names from a table."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .columns import find_column, is_empty
+from .columns import choose_columns, is_empty
 from .labels import label_name, listing, ordered, tidy
 from .options import MAX_TEXT_CHARACTERS, DataOptions, flag
-from .reader import MissingSplit, read_table
+from .reader import read_table
+from .splits import MissingSplit
 from .table import Record, Table
 
 logger = logging.getLogger(__name__)
@@ -38,14 +40,13 @@ def as_string(text: Text) -> str:
 
 def table_texts(table: Table, options: DataOptions) -> Iterator[tuple[str, Record, Text]]:
     """Each record with its place and its text. A missing text is blank."""
-    if not table.columns:
-        raise ValueError(f"{table.name} is empty.")
-    only = table.columns == ["text"]  # plain lines have no header for `text_column` to name
-    first = "text" if only else find_column(table.columns, "text_column", options, table.name, required=True)
-    paired = options.text_pair_column is not None and not only
-    second = find_column(table.columns, "text_pair_column", options, table.name, required=paired)
+    return _texts(table, choose_columns(table, options, labelled=False))
 
-    def cell(record: Record, column: Any, place: str) -> str:
+
+def _texts(table: Table, columns: dict[str, str]) -> Iterator[tuple[str, Record, Text]]:
+    first, second = columns["text_column"], columns.get("text_pair_column")
+
+    def cell(record: Record, column: str, place: str) -> str:
         value = record.get(column)
         if not isinstance(value, str):
             if not is_empty(value) and (table.typed or isinstance(value, list | dict | bytes)):
@@ -58,22 +59,41 @@ def table_texts(table: Table, options: DataOptions) -> Iterator[tuple[str, Recor
         # Files pick up stray spaces that nobody meant, and some tokenizers would read them.
         return _string(value if table.typed else value.replace("\xa0", " ").strip(), 0)
 
-    def texts() -> Iterator[tuple[str, Record, Text]]:
-        for place, record in table.records:
-            text, other = cell(record, first, place), cell(record, second, place) if second else ""
-            yield place, record, (text, other) if other else text
+    count = 0
+    for place, record in table.records:
+        text, other = cell(record, first, place), cell(record, second, place) if second is not None else ""
+        count += 1
+        yield place, record, (text, other) if other else text
+    if table.is_file:
+        logger.info(
+            "Read %s of %s: %s.", f"{count:,} {'row' if count == 1 else 'rows'}", table.name, _how_read(table, columns)
+        )
 
-    return texts()
+
+def _how_read(table: Table, columns: dict[str, str]) -> str:
+    roles = [
+        f"{role.removesuffix('_column').replace('_', ' ')} from column {name if table.headerless else repr(name)}"
+        for role, name in table.as_options(columns).items()
+    ]
+    apart = [f"{len(table.counterexamples):,} out-of-scope examples set apart"] if table.counterexamples else []
+    return ", ".join([*roles, *table.notes, *apart])
 
 
 @dataclass
 class Examples:
-    """Texts with label names. A label of None marks an OOD row."""
+    """Texts with label names. A label of None marks an OOD row.
+
+    Attributes:
+        columns: the `text_column`, `text_pair_column` and `label_column` that were read, for `DataOptions.remembering`.
+        counterexamples: texts that the source lists apart, as out of scope. They are not among `texts`.
+    """
 
     name: str
     texts: list[Text]
     labels: list[str | None]
     class_names: list[str] | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    counterexamples: list[Text] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -86,7 +106,7 @@ class Examples:
     def are_pairs(self) -> bool:
         return all(isinstance(text, tuple) for text in self.texts)
 
-    def where(self, keep: Any) -> "Examples":
+    def where(self, keep: Iterable[object]) -> "Examples":
         """The rows at which `keep` is true."""
         rows = [row for row, kept in enumerate(keep) if kept]
         return replace(self, texts=[self.texts[row] for row in rows], labels=[self.labels[row] for row in rows])
@@ -96,17 +116,31 @@ def read_examples(source: Any, options: DataOptions, split: str, labelled: bool 
     """All rows of a source. If not `labelled`, they are OOD examples, and any label column is ignored."""
     if isinstance(source, Examples):
         return source
-    table = read_table(source, options, split, **how)
-    rows = table_texts(table, options)
-    column = find_column(table.columns, "label_column", options, table.name, required=True) if labelled else None
-    examples = Examples(table.name, [], [], table.class_names.get(column or ""))
+    table = read_table(source, options, split, labelled=labelled, **how)
+    columns = choose_columns(table, options, labelled)
+    rows, column = _texts(table, columns), columns.get("label_column")
+    examples = Examples(table.name, [], [], table.class_names.get(column or ""), table.as_options(columns))
+    examples.counterexamples = [_string(text, 0) for text in table.counterexamples]
     for place, record, text in rows:
         examples.texts.append(text)
         where = f"{table.name}, {place}"
         examples.labels.append(label_name(record.get(column), where, examples.class_names) if column else None)
+    if labelled and table.partly_labelled and (missing := examples.labels.count(None)):
+        logger.warning("Skipped %d rows of %s that nobody has labelled yet.", missing, table.name)
+        examples = examples.where([label is not None for label in examples.labels])
     if not examples.texts:
         raise ValueError(f"{table.name} has no rows.")
     examples.labels = tidy(examples.labels, table.name, options)
+    if (
+        table.headerless
+        and [name for name, rows in Counter(examples.labels).items() if rows == 1] == examples.labels[:1]
+    ):
+        logger.warning(
+            "%s: the first row was read as data, but no other has its label %r. If it is a header, give the columns "
+            "by name, not by number.",
+            table.name,
+            examples.labels[0],
+        )
     return examples
 
 

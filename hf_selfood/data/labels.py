@@ -10,7 +10,7 @@ from typing import Any
 from .columns import is_empty
 from .options import MAX_LABELS, DataOptions, flag
 
-_WHOLE = re.compile(r"\s*(-?\d+)(?:[.,]0+)?\s*")
+_WHOLE = re.compile(r"\s*(-?\d+)(?:[.,](?!000\s*$)0+)?\s*")  # 1.0 is 1, but 1,000 and 1.000 may be a thousand
 _DECIMAL = re.compile(r"\s*-?\d*[.,]\d+(e-?\d+)?\s*")
 MAX_DECIMAL_LABELS = 20  # half stars are labels; more distinct decimals than this are a regression target
 
@@ -18,6 +18,10 @@ MAX_DECIMAL_LABELS = 20  # half stars are labels; more distinct decimals than th
 def folded(text: str) -> str:
     """The same for texts that differ only by letter case, spaces or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _without_zero_fraction(name: str) -> str:
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
 
 
 def listing(names: Iterable[str]) -> str:
@@ -52,10 +56,11 @@ def tidy(labels: list[str | None], source: str, options: DataOptions) -> list[st
         )
     if options.similar_labels == "keep":
         return labels
-    numbers = all(_WHOLE.fullmatch(name) for name in counts)  # a column with gaps is often saved as 1.0, 2.0
+    whole = all(_WHOLE.fullmatch(name) for name in counts)  # a column with gaps is often saved as 1.0, 2.0
+    numbers = all(_WHOLE.fullmatch(name) or _DECIMAL.fullmatch(name) for name in counts)
     groups: dict[str, list[str]] = {}
     for name, _ in counts.most_common():
-        groups.setdefault(folded(name), []).append(name)
+        groups.setdefault(folded(_without_zero_fraction(name) if numbers else name), []).append(name)
     spelling: dict[str | None, str] = {}
     for names in groups.values():
         if len(names) > 1 and options.similar_labels == "error" and not numbers:
@@ -63,7 +68,7 @@ def tidy(labels: list[str | None], source: str, options: DataOptions) -> list[st
                 f"{source}: the labels {listing(names)} differ only by case or spaces. "
                 f"Settle it with {flag('similar_labels', 'merge|keep')}."
             )
-        spelling |= dict.fromkeys(names, _WHOLE.sub(r"\1", names[0]) if numbers else names[0].strip())
+        spelling |= dict.fromkeys(names, _without_zero_fraction(names[0]) if whole else names[0].strip())
     return [spelling.get(label) for label in labels]
 
 
@@ -79,6 +84,10 @@ def ordered(labels: Iterable[str | None], class_names: Sequence[str] | None = No
 def indices(labels: Sequence[str | None], known: Sequence[str], source: str, options: DataOptions) -> list[int | None]:
     """Each label's index in `known`. None marks an OOD row."""
     found: dict[str | None, int] = {name: index for index, name in enumerate(known)}
+    by_value = {_without_zero_fraction(name): index for index, name in enumerate(known)}
+    if len(by_value) == len(known):  # one file's 2.0 is another's 2
+        values = {name: _without_zero_fraction(name) for name in ordered(labels)}
+        found |= {name: by_value[value] for name, value in values.items() if value in by_value}
     unseen = [name for name in ordered(labels) if name not in found]
     by_folded = {folded(name): index for index, name in enumerate(known)}
     if options.similar_labels != "keep" and (similar := [name for name in unseen if folded(name) in by_folded]):

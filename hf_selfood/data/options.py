@@ -1,11 +1,18 @@
 """Settings for reading data, and its limits."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 OUTPUT_FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
-FORMATS = (*OUTPUT_FORMATS, "txt")
+FORMATS = (*OUTPUT_FORMATS, "txt", "yaml", "fasttext")
 MAX_TEXT_CHARACTERS = 10_000_000
+MAX_LINE_CHARACTERS = 32_000_000
+MAX_WHOLE_FILE_BYTES = 400_000_000  # JSON and xlsx, once decompressed
+MAX_YAML_BYTES = 20_000_000
+MAX_NESTING = 32  # of YAML, and of folders
+MAX_ZIP_MEMBERS = 200_000
+MAX_COLUMNS = 16_384
 MAX_LABELS = 10_000
 
 
@@ -17,7 +24,7 @@ def _option(description: str, default: str | None = None, choices: tuple[str, ..
 class DataOptions:
     """What settles an ambiguous file. Each is a flag of `selfood`, and a keyword of `IDILConfig` and of `fit`."""
 
-    text_column: str | None = _option("the column with the text")
+    text_column: str | None = _option("the column with the text: its name, or its number if there is no header")
     text_pair_column: str | None = _option("the column with the second text of a pair")
     label_column: str | None = _option("the column with the label")
     similar_labels: str = _option("labels that differ only by case or spaces", "error", ("error", "merge", "keep"))
@@ -36,6 +43,32 @@ class DataOptions:
     def of(cls, holder: Any) -> "DataOptions":
         """The options among any object's attributes."""
         return cls(**{option.name: getattr(holder, option.name) for option in fields(cls)})
+
+    def remembering(self, columns: Mapping[str, str]) -> "DataOptions":
+        """These options, with the columns that a detector was fitted on. They count where no flag is given.
+
+        Args:
+            columns: the `columns` of the `Examples` that it was fitted on.
+        """
+        flags = {option.name: getattr(self, option.name) for option in fields(DataOptions)}
+        return _RememberingOptions(**flags, columns=dict(columns))
+
+    def given(self, role: str) -> str | None:
+        """The name or number that the user gave for a role such as `text_column`."""
+        column = getattr(self, role)
+        return None if column is None else str(column)
+
+    def remembered(self, role: str) -> str | None:
+        """The name or number of the column that had this role in training."""
+        return None
+
+
+@dataclass
+class _RememberingOptions(DataOptions):
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def remembered(self, role: str) -> str | None:
+        return self.columns.get(role)
 
 
 def flag(option: str, value: str = "NAME") -> str:

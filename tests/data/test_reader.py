@@ -3,32 +3,29 @@ import io
 import json
 import lzma
 import random
+import subprocess
+import sys
+import tracemalloc
 import zipfile
+from pathlib import Path
 
+import numpy
 import openpyxl
 import pandas
 import pytest
 from datasets import ClassLabel, Dataset, DatasetDict
 
 from hf_selfood.data import examples as examples_module
-from hf_selfood.data.examples import read_examples, read_training, read_validation
+from hf_selfood.data.examples import read_training, read_validation, table_texts
 from hf_selfood.data.labels import indices
 from hf_selfood.data.options import DataOptions
-from tests import tiny
+from hf_selfood.data.reader import input_files, read_table
+from hf_selfood.data.table import CHUNK_CHARACTERS, CHUNK_ROWS, in_text_chunks
+from tests.data.files import read, save, texts, write_csv
 
 TEXTS = ["NA", "null", "007", 'I paid £5, "twice"; it’s €6', "two\nlines", "très chère", "text"]
 LABELS = ["NA", "b", "NA", "b", "question", "b", "question"]
 ROWS = [{"text": text, "label": label} for text, label in zip(TEXTS, LABELS, strict=True)]
-
-
-def read(source, split="train", **options):
-    examples = read_examples(source, DataOptions(**options), split)
-    return examples.texts, examples.labels
-
-
-def save(tmp_path, name, content):
-    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return tmp_path / name
 
 
 @pytest.mark.parametrize("delimiter", ",;\t|")
@@ -37,7 +34,7 @@ def test_a_csv_as_people_save_it_reads_like_a_clean_one(tmp_path, delimiter, enc
     path, rng = tmp_path / "Data.CSV", random.Random(delimiter + encoding)
     for _ in range(12):
         end = rng.choice(["\n", "\r\n"])
-        tiny.write_csv(path, ROWS, delimiter=delimiter, lineterminator=end)
+        write_csv(path, ROWS, delimiter=delimiter, lineterminator=end)
         body = path.read_bytes().decode().split(end, 1)[1]
         title = rng.choice(
             ["", end, f"Tickets, March{end}{end}", f"Export{delimiter}{end}", f"Date{delimiter}May{end}"]
@@ -62,9 +59,7 @@ def test_every_format_and_container_gives_the_same_rows(tmp_path):
         save(tmp_path, "b.json.xz", lzma.compress(lines.encode())),
         save(tmp_path, "a.json", json.dumps(ROWS, indent=1)),
         save(tmp_path, "array.jsonl", json.dumps(ROWS)),
-        tiny.write_csv(
-            tmp_path / "spaced.csv", [row | {"text": f" {row['text']} ".replace(" ", "\xa0")} for row in ROWS]
-        ),
+        write_csv(tmp_path / "spaced.csv", [row | {"text": f" {row['text']} ".replace(" ", "\xa0")} for row in ROWS]),
         save(tmp_path, "b.json", json.dumps({"version": 1, "data": ROWS})),
         save(tmp_path, "c.json", json.dumps({"text": TEXTS, "label": LABELS})),
         save(tmp_path, "excel.txt", frame.to_csv(sep="\t", index=False).encode("utf-16")),
@@ -80,9 +75,6 @@ def test_an_accent_far_into_the_file_still_sets_the_encoding(tmp_path):
 
 
 def test_plain_lines_one_column_and_unquoted_tsv_keep_their_punctuation(tmp_path, monkeypatch):
-    def texts(source):
-        return read_examples(source, DataOptions(), "test", labelled=False).texts
-
     assert texts(save(tmp_path, "a.txt", 'a, b\r\n\r\n"c"; d')) == ["a, b", "", '"c"; d']
     assert texts(save(tmp_path, "a.csv", 'text\na, b\n"c, ""d"""\n\ne; f\n')) == ["a, b", 'c, "d"', "e; f"]
     assert texts(save(tmp_path, "a.tsv", 'sentence\tlabel\n"a" b\t1\n"c\t0\n')) == ['"a" b', '"c']
@@ -210,3 +202,59 @@ def test_a_text_past_the_limit_and_a_missing_file_are_refused(tmp_path, monkeypa
         read([{"text": "short", "label": 1}, {"text": "too long", "label": 1}])
     with pytest.raises(FileNotFoundError, match="no such file"):
         read("tickets.csv")
+
+
+def test_texts_and_pairs_in_python_need_no_labels():
+    plain, pairs = ["a b", "c"], [("a", "b"), ("c", "d")]
+    for source in (plain, iter(plain), tuple(plain), pandas.Series(plain, index=[7, 3]), numpy.array(plain)):
+        assert texts(source, text_column="meant for another file") == plain
+    assert texts(pandas.Series(["a", None])) == ["a", ""]
+    assert texts(pairs) == texts(pair for pair in pairs) == pairs
+    assert read(pairs) == (["a", "c"], ["b", "d"])
+
+
+def test_input_files_are_all_that_a_source_could_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    train, test, extra = (save(tmp_path, f"splits/{name}.csv", "text\na\n") for name in ("train", "test", "extra"))
+    nested = [save(tmp_path, f"labels/{label}/1.txt", "a") for label in "ab"]
+    assert input_files("~/splits/train.csv") == input_files(f"{train}#dev") == [train]
+    assert set(input_files(tmp_path / "splits")) == {train, test}
+    assert set(input_files("~/splits#extra")) == {train, test, extra}
+    assert input_files(tmp_path / "labels") == nested
+    assert input_files("-") == input_files("alice/tickets") == []
+
+
+def test_the_log_tells_the_columns_and_the_count_once_the_rows_are_read(tmp_path, caplog):
+    caplog.set_level("INFO", "hf_selfood.data")
+    path = save(tmp_path, "a.csv", "id,Message\n1,a\n2,b\n")
+    rows = table_texts(read_table(path, DataOptions()), DataOptions())
+    assert next(rows)[2] == "a" and not caplog.messages
+    assert len(list(rows)) == 1 and texts(["in Python"])
+    assert caplog.messages == [f"Read 2 rows of {path}: text from column 'Message'."]
+
+
+def test_chunks_are_bounded_by_rows_and_by_characters():
+    assert [len(chunk) for chunk in in_text_chunks(["a"] * (CHUNK_ROWS + 1), len)] == [CHUNK_ROWS, 1]
+    assert [len(chunk) for chunk in in_text_chunks(["a" * (CHUNK_CHARACTERS // 2)] * 5, len)] == [2, 2, 1]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.jsonl", "a.parquet"])
+def test_long_documents_are_held_a_few_at_a_time(tmp_path, name):
+    frame = pandas.DataFrame({"id": range(300), "text": [f"{row} " + "long words " * 10_000 for row in range(300)]})
+    if name == "a.parquet":
+        frame.to_parquet(tmp_path / name)
+    elif name == "a.jsonl":
+        frame.to_json(tmp_path / name, orient="records", lines=True)
+    else:
+        frame.to_csv(tmp_path / name, index=False, sep="," if name == "a.csv" else "\t")
+    tracemalloc.start()
+    count = sum(1 for _ in table_texts(read_table(tmp_path / name, DataOptions()), DataOptions()))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 300 and peak < 16_000_000  # half of the texts' size
+
+
+def test_reading_imports_neither_torch_nor_a_parser_that_is_not_needed():
+    heavy = {"torch", "transformers", "datasets", "pyarrow", "openpyxl", "yaml"}
+    code = f"import sys, hf_selfood.data.examples; assert not {heavy} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])
