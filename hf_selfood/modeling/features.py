@@ -78,8 +78,20 @@ def layer_view(pooled: Tensor, layers: Layers, normalize: bool = True) -> Tensor
 
 
 def hidden_states(outputs: Mapping[str, tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-    """The token states of each layer of a model's output; for an encoder-decoder model, its encoder's."""
-    return outputs["hidden_states" if "hidden_states" in outputs else "encoder_hidden_states"]
+    """The token states of each layer of a model's output; for an encoder-decoder model, its encoder's.
+
+    All have one width. A narrower layer, such as OPT's projected last, is filled up with zeros, which move no distance.
+    """
+    states = outputs["hidden_states" if "hidden_states" in outputs else "encoder_hidden_states"]
+    width = max(layer.shape[-1] for layer in states)
+    return tuple(layer if layer.shape[-1] == width else F.pad(layer, (0, width - layer.shape[-1])) for layer in states)
+
+
+def _token_weights(mask: Tensor, length: int) -> Tensor:
+    """(B, 1, length), summing to 1. Where a layer has merged neighbouring tokens, as Funnel's do, so does the mask."""
+    if mask.shape[1] != length:
+        mask = F.adaptive_max_pool1d(mask.float(), length)
+    return (mask / mask.sum(1, keepdim=True).clamp_min(1))[:, None].float()
 
 
 def mean_pool(states: Sequence[Tensor], mask: Tensor | None) -> Tensor:
@@ -87,5 +99,4 @@ def mean_pool(states: Sequence[Tensor], mask: Tensor | None) -> Tensor:
     with torch.autocast(states[0].device.type, enabled=False):
         if mask is None:
             return torch.stack([layer.float().mean(1) for layer in states], 1)
-        weights = (mask / mask.sum(1, keepdim=True).clamp_min(1))[:, None].float()
-        return torch.cat([weights @ layer.float() for layer in states], 1)
+        return torch.cat([_token_weights(mask, layer.shape[1]) @ layer.float() for layer in states], 1)

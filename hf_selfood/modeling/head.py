@@ -1,6 +1,6 @@
 """The last linear layer of a classifier: finding it, and fitting it from features."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from ..stats.bank import BANK_SIZE, Bank
 from ..stats.moments import Moments
+from .plain import unwrapped
+from .precision import host_device
 
 SHRINKAGE, INPUT_NORM, PENALTY, ITERATIONS = 0.5, 10.0, 1.0, 30
 START_SCALE = 16.0
@@ -19,17 +21,19 @@ class Head(NamedTuple):
 
     @classmethod
     def of(cls, layer: nn.Linear) -> "Head":
-        weight = layer.weight.detach().float().clone()
-        return cls(weight, weight.new_zeros(len(weight)) if layer.bias is None else layer.bias.detach().float().clone())
+        """A copy of the layer's weights, on the device where features live."""
+        bias = layer.weight.new_zeros(layer.out_features) if layer.bias is None else layer.bias
+        host = host_device(layer.weight.device)
+        return cls(*(tensor.detach().to(host, torch.float32, copy=True) for tensor in (layer.weight, bias)))
 
     def __call__(self, sentence: Tensor) -> Tensor:
         """Float64 logits: those of a pure IDIL model differ only in their last digits."""
         return F.linear(sentence.double(), self.weight.double(), self.bias.double())
 
 
-def output_layer(model: Any) -> nn.Linear:
+def output_layer(model: nn.Module) -> nn.Linear:
     """The layer that makes the logits. Under PEFT that is the trainable copy, which is registered last."""
-    plain = model.get_base_model() if hasattr(model, "get_base_model") else model
+    plain = unwrapped(model)
     encoder = set(plain.base_model.modules()) if plain.base_model is not plain else set()
     layers = [
         layer

@@ -1,6 +1,7 @@
-"""Choosing the precision of the forward pass from the hardware."""
+"""Choosing the device, and the precision of the forward pass from the hardware."""
 
 import torch
+from accelerate.utils import parse_flag_from_env
 from transformers import PreTrainedModel
 
 Device = torch.device | str | int
@@ -10,8 +11,43 @@ PRECISIONS = ("auto", "float32", "bfloat16")
 MIN_PARAMETERS_FOR_BF16 = 5_000_000
 
 
+def _accelerator() -> torch.device | None:
+    return torch.accelerator.current_accelerator(check_available=True)
+
+
 def default_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    """The device that Trainer would pick: the machine's accelerator, such as CUDA or Apple's MPS, or else the CPU."""
+    accelerator = _accelerator()
+    if accelerator is None or parse_flag_from_env("ACCELERATE_USE_CPU"):
+        return torch.device("cpu")
+    return torch.device(accelerator.type, torch.accelerator.current_device_index())
+
+
+def parse_device(value: Device | None) -> torch.device:
+    """A device that this machine has.
+
+    Args:
+        value: a device or its name, such as "cpu", "mps" or "cuda:1"; the number of an accelerator, or -1 for the CPU,
+            as in `pipeline`; or None or "auto" for `default_device()`.
+    """
+    name = str(value).strip().lower()
+    if value is None or name == "auto":
+        return default_device()
+    if name in ("cpu", "cpu:0", "-1"):
+        return torch.device("cpu")
+    accelerator = _accelerator()
+    present = (
+        [f"{accelerator.type}:{index}" for index in range(torch.accelerator.device_count())] if accelerator else []
+    )
+    if accelerator and name == accelerator.type:
+        name = f"{name}:{torch.accelerator.current_device_index()}"
+    elif accelerator and name.isdecimal():
+        name = f"{accelerator.type}:{name}"
+    if name not in present:
+        raise ValueError(
+            f"There is no device {str(value)!r} here. Choose from: {', '.join(['auto', 'cpu', *present])}."
+        )
+    return torch.device(name)
 
 
 def host_device(device: torch.device) -> torch.device:
@@ -22,7 +58,7 @@ def host_device(device: torch.device) -> torch.device:
 def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def check_precision(precision: str) -> None:
