@@ -25,7 +25,7 @@ def stock_class(model: PreTrainedModel) -> type[PreTrainedModel]:
     """The class in transformers that computes what the model's own class does."""
     own = type(model)
     stock = next((kind for kind in own.__mro__ if kind.__module__.startswith("transformers.models.")), None)
-    if stock is None or not issubclass(stock, PreTrainedModel):
+    if stock is None or not issubclass(stock, PreTrainedModel) or stock.forward is nn.Module.forward:
         raise ValueError(
             f"{RELOADING}: {own.__name__} is custom or remote code. Use an architecture that is part of transformers, "
             "loaded without trust_remote_code."
