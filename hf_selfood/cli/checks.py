@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..data.reader import input_files
 from ..hub import manifest
 from ..outputs import is_stream, require_writable
 
@@ -67,7 +68,7 @@ def check_files(outputs: Iterable[Path | None], inputs: Iterable[str | None], de
     """
     read: list[Path | int] = [Path(name, file).expanduser() for name in detectors for file in manifest.DETECTOR_FILES]
     for source in filter(None, inputs):
-        read += [STDIN] if source == "-" else [Path(source).expanduser()]
+        read += [STDIN] if source == "-" else input_files(source)
     taken: set[object] = set(map(_identity, read)) - {None}
     for path in filter(None, outputs):
         # Two outputs may not exist yet, and then only their names can be compared.

@@ -13,8 +13,8 @@ from tqdm import tqdm
 from ..data.examples import table_texts
 from ..data.options import DataOptions
 from ..data.reader import read_table
-from ..data.table import CHUNK_ROWS, Record, in_chunks
-from ..data.writer import output_format, write_records
+from ..data.table import Record, in_text_chunks
+from ..data.writer import characters_in, output_format, write_records
 from .checks import check_files
 from .shared import is_main_rank, join_ranks, load_detector
 
@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
 
     def records() -> Iterator[Record]:
         with tqdm(desc="Scoring", unit="text", delay=3, leave=False, disable=not is_main_rank()) as bar:
-            for chunk in in_chunks(rows, CHUNK_ROWS):
+            for chunk in in_text_chunks(rows, lambda row: characters_in(row[1])):
                 for (_, record, text), verdict in zip(chunk, scoring.predict([row[2] for row in chunk]), strict=True):
                     counts[verdict["is_ood"]] += 1
                     if args.report:

@@ -17,7 +17,7 @@ from ..outputs import is_stream, replacing
 from .columns import is_empty
 from .options import OUTPUT_FORMATS
 from .reader import format_of
-from .table import Record, Table, in_chunks
+from .table import Record, Table, in_text_chunks
 from .text_files import open_bytes
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS, XLSX_DIGITS = 1_048_576, 16_384, 32_767, 15
@@ -34,6 +34,11 @@ def output_format(path: Path | None) -> str:
     if path is None or is_stream(path):
         return "jsonl"
     raise ValueError(f"{path}: end the name in one of .{', .'.join(OUTPUT_FORMATS)}.")
+
+
+def characters_in(record: Record) -> int:
+    """About how much a record holds, in all its columns."""
+    return sum(len(cell if isinstance(cell, str | bytes) else str(cell)) for cell in record.values())
 
 
 def write_records(records: Iterable[Record], like: Table, path: Path | None, kind: str) -> None:
@@ -101,7 +106,7 @@ def _write_parquet(records: Iterable[Record], like: Table, stream: IO[bytes]) ->
 
     schema = pyarrow.schema([(stored(column, column), like.types.get(column, "string")) for column in like.columns])
     with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-        for group in in_chunks(records, 16384):
+        for group in in_text_chunks(records, characters_in):
             columns = [[stored(record.get(column), column) for record in group] for column in like.columns]
             writer.write_table(pyarrow.table(columns, schema=schema))
 

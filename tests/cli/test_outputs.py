@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 
+import pyarrow.parquet
 import pytest
 
 from hf_selfood import IDILTrainer, OODDetector
@@ -24,6 +25,8 @@ def here(tmp_path, monkeypatch, detector_folder):
     "arguments",
     [
         "predict detector data/test.csv --output=~/data/test.csv",
+        "evaluate detector data --output data/test.csv",
+        "evaluate detector missing.csv --ood far=data#test --report data/test.csv",
         "predict detector data/test.csv --output hard.csv",
         "predict detector data/test.csv --output soft.csv",
         "predict detector data/test.csv --output out.csv --report OUT.csv",
@@ -45,6 +48,20 @@ def test_an_output_may_lie_beside_a_detector_or_be_a_descriptor(here, selfood):
         selfood("predict", "detector", "data/test.csv", "--output", f"/dev/fd/{log.fileno()}", "--report", os.devnull)
     assert (here / "log").read_text() == (here / "detector/verdicts.jsonl").read_text()
     assert len([json.loads(line) for line in (here / "log").read_text().splitlines()]) == 120
+
+
+def test_long_documents_are_held_a_few_at_a_time(here, selfood, monkeypatch):
+    tiny.write_csv(here / "long.csv", [{"id": row, "text": "soup " * 20_000} for row in range(40)])
+    held, predict = [], OODDetector.predict
+
+    def counting(self, texts, *arguments, **options):
+        held.append(len(texts))
+        return predict(self, texts, *arguments, **options)
+
+    monkeypatch.setattr(OODDetector, "predict", counting)
+    selfood("predict", "detector", "long.csv", "--output", "out.parquet")
+    assert sum(held) == 40 and max(held) <= 10
+    assert pyarrow.parquet.read_metadata("out.parquet").num_row_groups == 4
 
 
 def test_sigterm_is_an_interruption_that_leaves_nothing_behind(here, selfood, monkeypatch):
