@@ -65,7 +65,7 @@ class Encoder:
         self._text_config = model.config.get_text_config()
         if self._text_config.pad_token_id is None:  # a decoder takes no batch without one
             self._text_config.pad_token_id = tokenizer.pad_token_id
-        self._least_length = 1
+        self._least_length, self._averages_tokens = 1, False
         self._use_bf16(False)
         probe = Probe(tokenizer, max_length)
         expected = self._checked_features(probe)
@@ -92,11 +92,13 @@ class Encoder:
     def _checked_features(self, probe: Probe) -> Features:
         """Those of the probe's short row in a batch with no padding, which must give the model's own logits."""
         with refusing(self.model):
-            features = self._run([probe.short, probe.other])[:1]
             own = probe.own_logits(self.model)
-            if not same_logits(Head.of(self._layer)(features.sentence).float().to(self.device), own):
-                raise ValueError("its logits depend on the batch, on chance, or on more than its last linear layer")
-        return features
+            for averages_tokens in (False, True):  # the two ways to pool a head that scores every token
+                self._averages_tokens = averages_tokens
+                features = self._run([probe.short, probe.other])[:1]
+                if same_logits(Head.of(self._layer)(features.sentence).float().to(self.device), own):
+                    return features
+            raise ValueError("its logits depend on the batch, on chance, or on more than its last linear layer")
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         # A model that has given its hidden states carries hooks of transformers' that do not pickle.
@@ -127,7 +129,9 @@ class Encoder:
                 outputs = self._untuned_runner(**inputs, output_hidden_states=True, return_dict=True)
         states, mask = hidden_states(outputs), inputs.get("attention_mask")
         token: tuple[Tensor | slice, Tensor | int] = (slice(None), 0)
-        if sentence.ndim == 3:  # a decoder scores every token, and keeps the last that is not its padding token
+        if sentence.ndim == 3 and self._averages_tokens:
+            sentence = mean_pool([sentence], mask)[:, 0]
+        elif sentence.ndim == 3:  # a decoder scores every token, and keeps the last that is not its padding token
             ids = inputs["input_ids"]
             real = (ids != self._text_config.pad_token_id) * (1 if mask is None else mask)
             last = (torch.arange(ids.shape[1], device=ids.device) * real).argmax(1)

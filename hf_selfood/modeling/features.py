@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .precision import host_device
+
 Layers = Literal["last", "average", "each"]
 Pooling = Literal["mean", "first"]
 
@@ -33,6 +35,8 @@ class Features:
     @classmethod
     def from_vectors(cls, vectors: Tensor, logits: Tensor) -> "Features":
         """Features from ready embeddings, (B, H) or (B, L, H)."""
+        host = host_device(logits.device)
+        vectors, logits = vectors.to(host), logits.to(host)
         layers = vectors if vectors.ndim == 3 else vectors[:, None]
         return cls(logits, logits.double().softmax(1), layers[:, -1], layers, layers)
 

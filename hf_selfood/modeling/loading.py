@@ -51,6 +51,7 @@ def load_tokenizer(
         in_place: give a missing padding token to `given` itself, not to a copy. Trainer and its collator need that,
             since they pad with the user's object. Nothing else is ever changed.
     """
+    tokenizer: PreTrainedTokenizerBase
     if given is None or isinstance(given, str | os.PathLike):
         name = str(given or (model if is_name(model) else load_config(model).name_or_path))
         if not name:
@@ -119,7 +120,7 @@ def load_saved(folder: Path, name: str, labels: list[str]) -> tuple[PreTrainedMo
 def require_single_label(config: PreTrainedConfig) -> None:
     if config.problem_type == "multi_label_classification":
         raise ValueError("Multi-label classification is not supported: each text must have one label.")
-    if config.problem_type == "regression" or config.num_labels < 2:
+    if config.problem_type == "regression" or len(label_names(config)) < 2:
         raise ValueError("The model is set up for regression or a single label. It needs at least two labels.")
 
 
@@ -135,11 +136,12 @@ def length_limit(config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase, w
 
 
 def label_names(config: PreTrainedConfig) -> list[str]:
-    return [str(config.id2label[index]) for index in range(config.num_labels)]
+    names = {int(index): str(name) for index, name in (config.id2label or {}).items()}
+    return [names[index] for index in range(len(names))]
 
 
 def has_label_names(config: PreTrainedConfig) -> bool:
-    return label_names(config) != [f"LABEL_{index}" for index in range(config.num_labels)]
+    return any(name != f"LABEL_{index}" for index, name in enumerate(label_names(config)))
 
 
 def set_label_names(config: PreTrainedConfig, names: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """From a model as it is trained to the plain one that saving and loading would give."""
 
 import copy
+import inspect
 from typing import cast
 
 from accelerate.utils import extract_model_from_parallel
@@ -58,7 +59,11 @@ def float32_copy(model: nn.Module) -> PreTrainedModel:
     stock_class(inner)
     require_unquantised(inner.config)
     _require_one_device(inner)
-    return extract_model_from_parallel(copy.deepcopy(inner), keep_fp32_wrapper=False).float().eval()
+    copied = copy.deepcopy(inner)
+    # Mixed precision wraps `forward`. accelerate's own way to undo that also strips transformers' decorators.
+    if inspect.unwrap(copied.forward) is inspect.unwrap(type(copied).forward):
+        vars(copied).pop("forward", None)
+    return copied.float().eval()
 
 
 def merge_adapters(module: nn.Module) -> None:
@@ -83,7 +88,8 @@ def rebuilt(model: PreTrainedModel) -> PreTrainedModel:
             f"{RELOADING}: it {filled.mismatch()}. Keep the layers that from_pretrained made, and choose the head's "
             "size with num_labels."
         )
-    return cast(nn.Module, filled.model).to(model.device).requires_grad_(False)
+    cast(nn.Module, filled.model).to(model.device)
+    return filled.model.requires_grad_(False)
 
 
 def plain_copy(model: nn.Module) -> PreTrainedModel:

@@ -1,8 +1,8 @@
 """Filling a model with weights, so that none is left random by accident."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -49,7 +49,7 @@ def classifier_class(config: PreTrainedConfig) -> type[PreTrainedModel]:
     """The class that `AutoModelForSequenceClassification` picks."""
     if type(config) not in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING:
         raise ValueError(f"transformers has no sequence classifier for a {type(config).__name__}. Use another model.")
-    return MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(config)]
+    return cast(type[PreTrainedModel], MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING[type(config)])
 
 
 def require_unquantised(config: PreTrainedConfig) -> None:
@@ -80,7 +80,7 @@ def fill(
     name, tensors = (source, None) if isinstance(source, str) else (None, dict(source))
     with quiet(), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        model, report = kind.from_pretrained(
+        loaded = kind.from_pretrained(
             name,
             config=config,
             state_dict=tensors,
@@ -89,6 +89,7 @@ def fill(
             ignore_mismatched_sizes=True,
             output_loading_info=True,
         )
+    model, report = cast(tuple[PreTrainedModel, Mapping[str, Collection[str]]], loaded)
     model.name_or_path = model.config.name_or_path = name or config.name_or_path
-    random = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
+    random = [*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])]
     return Filled(model, sorted(random), sorted(report["unexpected_keys"]))

@@ -1,5 +1,6 @@
 """What is refused before the first training step, with the reason and the way out."""
 
+import torch
 from accelerate import ParallelismConfig
 from accelerate.utils import parse_flag_from_env
 from torch import nn
@@ -21,15 +22,17 @@ def check_model(model: nn.Module, tokenizer: PreTrainedTokenizerBase) -> None:
     check_classifier(model, tokenizer)
 
 
-def survives_bf16(model: nn.Module, tokenizer: PreTrainedTokenizerBase) -> bool:
-    """False if the model fails, or gives other results, in bfloat16 on the device that it is on.
+def survives_bf16(model: nn.Module, tokenizer: PreTrainedTokenizerBase, device: torch.device | None = None) -> bool:
+    """False if the model fails, or gives other results, in bfloat16.
 
     Args:
         model: one that `check_model` accepts. It is not changed.
         tokenizer: its tokenizer.
+        device: where it will train, if it is not there yet.
     """
     plain = plain_copy(model)
-    return Encoder(plain, tokenizer, length_limit(plain.config, tokenizer, None), "bfloat16").precision == "bfloat16"
+    encoder = Encoder(plain, tokenizer, length_limit(plain.config, tokenizer, None), "bfloat16")
+    return encoder.to(device or encoder.device).precision == "bfloat16"
 
 
 def check_arguments(args: TrainingArguments) -> None:

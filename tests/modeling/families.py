@@ -13,6 +13,7 @@ SIZES = {
     "bart": {"d_model": 32}
     | {f"{side}_{key}": 2 for side in ("encoder", "decoder") for key in ("layers", "attention_heads", "ffn_dim")},
     "qwen3": USUAL | {"num_key_value_heads": 2, "head_dim": 16},
+    "eurobert": USUAL | {"num_key_value_heads": 2, "mask_token_id": 3},
     "xlnet": {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 64},
     "fnet": {"hidden_size": 32, "num_hidden_layers": 2, "intermediate_size": 64},
     "convbert": USUAL | {"embedding_size": 32},

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 import torch
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, Trainer
 
 from hf_selfood.modeling.checks import check_classifier
 from hf_selfood.modeling.plain import plain_copy
@@ -51,6 +51,15 @@ def test_a_plain_copy_pickles_and_saves_what_was_trained_and_leaves_the_model_al
     for weight in plain.parameters():
         weight.zero_()
     assert torch.equal(model(**INPUTS).logits, expected) and repr(model) == layout and model.training
+
+
+def test_a_plain_copy_is_free_of_the_mixed_precision_that_training_leaves_on_a_model(tmp_path):
+    model = tiny.still()
+    exact = model(**INPUTS).logits
+    Trainer(model, tiny.arguments(tmp_path, bf16=True)).accelerator.prepare_model(model)
+    check_classifier(model, tiny.tokenizer())
+    assert torch.equal(plain_copy(model)(**INPUTS).logits, exact)
+    assert not torch.equal(model(**INPUTS).logits, exact)
 
 
 def test_a_plain_copy_is_float32_and_keeps_its_name_and_labels():

@@ -1,3 +1,5 @@
+from types import MethodType
+
 import pytest
 import torch
 from accelerate import ParallelismConfig
@@ -43,6 +45,12 @@ def hooked():
     return model
 
 
+def patched():
+    model = tiny.model()
+    model.forward = MethodType(lambda self, **inputs: type(self).forward(self, inputs["input_ids"] + 1), model)
+    return model
+
+
 def partly_offloaded():
     model = tiny.model()
     model.bert.pooler.to("meta")
@@ -61,6 +69,7 @@ def prompt_tuned():
         (lambda: changed(classifier=nn.Linear(32, 5)), "3 outputs"),
         (lambda: changed(dropout=nn.ReLU()), "other logits"),
         (hooked, "other logits"),
+        (patched, "other logits"),
         (lambda: OwnForward(tiny.model().config), "forward of its own"),
         (lambda: ExtraLayer(tiny.model().config), r"no place.*extra\.bias"),
         (lambda: Remote(tiny.model().config), "remote code"),
