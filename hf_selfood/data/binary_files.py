@@ -9,7 +9,8 @@ from xml.etree.ElementTree import ParseError
 
 from ..extras import require
 from .columns import is_empty, named_roles, surely_names_text
-from .grids import TOP_ROWS, Cells, from_grid
+from .grids import TOP_ROWS, from_grid
+from .headers import Cells
 from .options import MAX_WHOLE_FILE_BYTES, DataOptions, flag
 from .table import Record, Table, numbered
 from .text_files import File, reading

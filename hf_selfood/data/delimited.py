@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Any
 
 from .columns import NAMES, is_column_number, named_roles, surely_names_text
-from .grids import TOP_ROWS, from_grid, holds_labels
+from .grids import TOP_ROWS, from_grid
+from .headers import holds_labels, is_sentence
 from .options import MAX_TEXT_CHARACTERS, DataOptions
 from .table import Table
 from .text_files import TextFile
@@ -60,6 +61,7 @@ def is_delimited(start: str, options: DataOptions) -> bool:
     if width == 1 or share < 0.5:
         return len(rows[0]) > 1 and surely_names_text(rows[0], options) and not _is_punctuation(rows[:1])
     headers = [row for row in rows[:10] if len(row) == width and named_roles(row, options)]
+    headers = [row for row in headers if not (_is_punctuation([row]) and any(map(is_sentence, row)))]
     if delimiter == "\t" or any(len(named_roles(row, options)) > 1 or not _is_punctuation([row]) for row in headers):
         return True
     if share == 1 and len(rows) > 1 and (headers or not _is_punctuation(rows)):
@@ -96,6 +98,8 @@ def read_delimited(file: TextFile, options: DataOptions, preferred: str = ",") -
     if delimiter == "\t" and not _is_quoted(file):
         quoting = csv.QUOTE_NONE  # spreadsheets quote their TSV; most programs write quotes as they are
     table = from_grid(file.name, rows(quoting), options)
+    if table.headerless and _is_punctuation(top) and not spaced and not holds_labels([row[-1] for row in top]):
+        table.evident = {}  # these may be whole sentences, each with a comma
     table.delimiter = delimiter if delimiter in ",;" else ","
     table.is_utf8 = file.encoding == "utf-8"
     return table

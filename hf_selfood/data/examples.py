@@ -132,7 +132,8 @@ def read_examples(source: Any, options: DataOptions, split: str, labelled: bool 
         raise ValueError(f"{table.name} has no rows.")
     examples.labels = tidy(examples.labels, table.name, options)
     if (
-        table.headerless
+        labelled
+        and table.headerless
         and [name for name, rows in Counter(examples.labels).items() if rows == 1] == examples.labels[:1]
     ):
         logger.warning(

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .columns import name_key, surely_names_text
+from .columns import name_key, named_roles
 from .options import DataOptions
 from .table import Record, Table, all_keys, labelled_table, numbered
 
 _LABEL_KEYS = ("intent", "intent_name", "intentname", "tag", "label", "category", "class", "name", "displayname")
-_EXAMPLE_KEYS = (
+EXAMPLE_KEYS = (
     *("examples", "patterns", "utterances", "samples", "phrases", "training_phrases", "trainingphrases"),
     *("sampleutterances", "questions", "queries", "texts"),
 )
@@ -40,10 +40,11 @@ def from_intents(items: Any, name: str, options: DataOptions, listed_as_intents:
         return None
     keys = {name_key(key): key for key in all_keys(items)}
     # Elsewhere a list under `text` is a text split into words.
-    names = (*_EXAMPLE_KEYS, "text") if listed_as_intents else _EXAMPLE_KEYS
+    names = (*EXAMPLE_KEYS, "text") if listed_as_intents else EXAMPLE_KEYS
     lists = [keys[key] for key in names if key in keys and any(isinstance(item.get(keys[key]), list) for item in items)]
     label = next((keys[key] for key in _LABEL_KEYS if key in keys), None)
-    if label is None or not lists or surely_names_text(set(keys.values()) - set(lists), options):
+    has_own_text = "text_column" in named_roles(set(keys.values()) - {*lists, "description"}, options)
+    if label is None or not lists or (has_own_text and not listed_as_intents):
         return None
     if len(lists) > 1:
         raise ValueError(f"{name}: {' and '.join(map(repr, lists))} could each hold the examples. Keep one of them.")

@@ -37,6 +37,7 @@ _NOT_READ = {
 }
 RASA_NLU = re.compile(r"^[\"']?nlu[\"']? *:[ \t]*(?:#.*)?\r?$", re.MULTILINE)
 _JSON = re.compile(r'\s*+(?:\{\s*+(?:"|$)|\[\s*+(?:[{"]|\[\s*+["\d]|$))')
+_FASTTEXT_START = re.compile(r"__label__[^\s,;|]+\s")
 _MARKUP = re.compile(r"\s*+(?:<\?xml|<!doctype|<html|\{\\rtf|#+ *intent:)", re.IGNORECASE)
 
 
@@ -104,7 +105,7 @@ def read_file(path: File, name: str, options: DataOptions, split: Split, kind: s
     file = TextFile(path, name, options)
     if not options.format and kind in (None, "txt"):
         kind = guess_format(file, options)
-    elif not options.format and kind == "tsv" and FASTTEXT_LABEL.match(file.start()):
+    elif not options.format and kind in ("csv", "tsv") and _FASTTEXT_START.match(file.start()):
         kind = "fasttext"
     table = _read_text(file, str(kind), options, split)
     if not options.encoding and not file.encoding.startswith("utf"):

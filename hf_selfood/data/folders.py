@@ -87,13 +87,12 @@ def read_path(path: File, name: str, options: DataOptions, split: Split) -> Tabl
 
 def _read_folder(folder: File, name: str, options: DataOptions, split: Split) -> Table:
     parts = parts_of(folder)
-    chosen = split.required and split.name != "validation" and split.find(parts)
-    if chosen or has_splits(parts):
+    # A folder with one part may have the split inside that.
+    if has_splits(parts) or (split.required and (len(parts) != 1 or split.find(parts))):
         return _read_part(parts[split.choose(parts, name)], name, options, Split())
     entries = list(chain.from_iterable(parts.values()))
     if len(parts) == 1:
         return _read_part(entries, name, options, split)
-    split.allow_whole(name)
     if "agent" in parts and "intents" in parts:
         return _read_dialogflow(folder / "intents", name, options)
     if table := _read_rasa(folder, name, options):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .columns import NAMES, name_key, named_roles, surely_names_text
-from .exports import from_intents, from_label_studio, from_rasa, is_label_studio, texts_of
+from .exports import EXAMPLE_KEYS, from_intents, from_label_studio, from_rasa, is_label_studio, texts_of
 from .grids import from_grid
 from .options import DataOptions, flag
 from .splits import Split, standard_split
@@ -50,15 +50,19 @@ def from_document(document: Any, name: str, options: DataOptions, split: Split) 
 
 def _has_parts(document: Record, split: Split) -> bool:
     parts = {key: value for key, value in document.items() if isinstance(value, list | dict)}
-    if split.required and split.name != "validation" and split.find(parts):
+    if split.required and split.find(parts):
         return True
     splits = [value for key, value in parts.items() if standard_split(key)]
     # Plain texts under `train`, beside keys that name no split, are the examples of a label called so.
-    return bool(splits) and (len(splits) == len(parts) or not all(map(_is_texts, splits)))
+    return bool(splits) and (len(splits) == len(parts) or not all(map(_is_examples, splits)))
 
 
 def _is_texts(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _is_examples(value: Any) -> bool:
+    return any(_is_texts(value.get(key)) for key in EXAMPLE_KEYS) if isinstance(value, dict) else _is_texts(value)
 
 
 def _from_list(items: list[Any], name: str, options: DataOptions) -> Table:

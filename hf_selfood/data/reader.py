@@ -78,7 +78,7 @@ def input_files(source: str | os.PathLike[str]) -> list[Path]:
     if _is_saved_dataset(path) or not has_splits(parts):
         return [Path(str(file)) for file in files_under(path)]
     named = Split(named_split).find(parts) if named_split else None
-    entries = (entry for part, entries in parts.items() if standard_split(part) or part == named for entry in entries)
+    entries = (entry for part in parts if standard_split(part) or part == named for entry in parts[part])
     return [Path(str(file)) for entry in entries for file in files_under(entry)]
 
 

@@ -110,7 +110,7 @@ class TextFile:
         """The first characters, from which to tell the format."""
         with self._open() as stream:
             text = stream.read(characters)
-        if "\0" in text[:100]:
+        if 4 * text[:1000].count("\0") > len(text[:1000]):  # UTF-16 with no byte-order mark, or no text at all
             raise self._undecodable(self.name)
         return text.removeprefix("\ufeff")
 

@@ -36,6 +36,8 @@ def test_a_table_with_no_header_keeps_its_first_row(tmp_path, name, template, te
         ("via,words\nemail,my card\ntext,thanks\nphone,a fee\n", {"text_column": "words"}, 3),
         ("where is my card,question\nthis is bad,complaint\nnice,praise\n", {"text_column": "1"}, 3),
         ("hello,question\nthis is bad,complaint\nvery nice,praise\n", {"text_column": "1"}, 3),
+        ("hi, where is my card\nhi, my pin is lost\nok, thanks a lot\nwell, not then\n", {"format": "txt"}, 4),
+        (",Frage,\n1,my card,x\n2,a fee,x\n", {"text_column": "Frage"}, 2),
         ("hello\nwhere is my card\n", {"text_column": "1"}, 2),
         ("Betreff\nwhere is my card\n", {"text_column": "Betreff"}, 1),
     ],
@@ -53,6 +55,20 @@ def test_names_in_a_later_row_are_data_and_a_repeated_header_is_not(tmp_path):
     assert read(save(tmp_path, "b.csv", "\ufefftext,label\na,x\n\ufefftext,label\nb,y\n")) == (["a", "b"], ["x", "y"])
 
 
+@pytest.mark.parametrize(
+    ("header", "template"),
+    [
+        ("text,order", "{text},{label}"),
+        ("text,2024", "{text},{row}"),
+        ("Date of first contact,Description", "May {row},{text}"),
+        (",Description,", "{row},{text},{label}"),
+        ("Review,May\nNr,message,Kunde", "{row},{text},{label}"),
+    ],
+)
+def test_an_odd_header_above_texts_is_still_the_header(tmp_path, header, template):
+    assert texts(save(tmp_path, "a.csv", f"{header}\n{lines(template)}")) == BAKERY[0]
+
+
 def test_column_numbers_skip_a_known_header_and_warn_of_an_unknown_one(tmp_path, caplog):
     for header in ("text,label\n", "0,1\n"):
         options = (
@@ -66,6 +82,8 @@ def test_column_numbers_skip_a_known_header_and_warn_of_an_unknown_one(tmp_path,
 def test_commas_in_lines_of_prose_cut_no_text(tmp_path):
     prose = ["hi, where is my card", "hi, my pin is lost", "hi, close my account", "hi, thanks a lot", "no comma"]
     assert texts(save(tmp_path, "a.txt", "\n".join(prose))) == prose
+    named = ["question, where is my card", "hello, my pin is lost"]
+    assert texts(save(tmp_path, "b.txt", "\n".join(named))) == named
     with pytest.raises(ValueError, match="line 5.*--format txt"):
         texts(save(tmp_path, "a.csv", "\n".join(prose)), text_column="1")
 

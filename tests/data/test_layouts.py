@@ -87,8 +87,12 @@ def test_splits_and_counterexamples_stay_apart(tmp_path):
     for source in (path, save(tmp_path, "watson.json", json.dumps(WATSON))):
         examples = read_training(source, DataOptions())
         assert (examples.texts, examples.labels) == BAKERY and examples.counterexamples == ["play some jazz"]
-    travel = save(tmp_path, "travel.json", json.dumps({"train": ["by rail", "a sleeper"], "bus": ["by coach"]}))
-    assert read(travel)[1] == ["train", "train", "bus"]
+
+
+def test_a_label_may_be_called_train(tmp_path):
+    travel = {"train": ["by rail", "a sleeper"], "bus": ["by coach"]}
+    for document in (travel, {label: {"patterns": found, "responses": ["ok"]} for label, found in travel.items()}):
+        assert read(save(tmp_path, "a.json", json.dumps(document)))[1] == ["train", "train", "bus"]
 
 
 def test_a_task_that_nobody_labelled_is_scored_but_is_not_ood(tmp_path):
@@ -99,6 +103,7 @@ def test_a_task_that_nobody_labelled_is_scored_but_is_not_ood(tmp_path):
 
 def test_a_record_is_not_mistaken_for_the_list_that_it_holds(tmp_path):
     assert texts(save(tmp_path, "a.json", '{"text": "own", "replies": [{"text": "nested"}]}')) == ["own"]
+    assert texts(save(tmp_path, "c.json", '[{"message": "own", "name": "x", "questions": ["nested"]}]')) == ["own"]
     path = save(tmp_path, "b.json", '{"body": "own", "replies": [{"body": "nested"}]}')
     with pytest.raises(ValueError, match="--text-column body.*#replies"):
         texts(path)

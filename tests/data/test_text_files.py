@@ -46,6 +46,10 @@ def test_one_row_of_another_code_page_is_never_garbled(tmp_path, text, encoding)
     assert texts(path, encoding=encoding)[-1] == text
 
 
+def test_valid_utf_8_is_read_as_such_even_with_a_control_character(tmp_path):
+    assert texts(save(tmp_path, "a.csv", "text\nthe workers\x92 fund\n")) == ["the workers\x92 fund"]
+
+
 @pytest.mark.parametrize("bad", [b"caf\xe9", b"it\xe2\x80"])
 def test_a_bad_byte_in_utf_8_is_reported_with_its_line(tmp_path, bad):
     good = "it’s £5".encode()
@@ -61,6 +65,7 @@ def test_a_bad_byte_in_utf_8_is_reported_with_its_line(tmp_path, bad):
 def test_fasttext_lines_lose_their_labels_wherever_those_stand(tmp_path):
     for name, template in [
         ("a.txt", "__label__{label} {text}"),
+        ("a.csv", "__label__{label} , {text}"),
         ("a.train", "{text} __label__{label}"),
         ("a.tsv", "__label__{label}\t{text}"),
     ]:
