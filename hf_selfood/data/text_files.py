@@ -80,12 +80,15 @@ class TextFile:
             return "utf-8-sig"
         if not sample or _UTF8.search(sample):  # a stray byte is then reported with its line, and garbles no other
             return "utf-8"
-        guess = chardetng_py.detect(_ENGLISH_SIGN.sub(b"\x85", sample), allow_utf8=True)
-        if guess.lower() not in ("utf-8", "windows-1252"):
+        sample = _ENGLISH_SIGN.sub(b"\x85", sample)
+        guess = chardetng_py.detect(sample, allow_utf8=True)
+        if guess.lower() == "utf-8":
+            return guess
+        if sample.decode(guess, "replace") != sample.decode("cp1252", "replace"):  # code pages share many accents
             raise ValueError(
                 f"{self.name} is not UTF-8. If it is {guess}, as it seems, give {flag('encoding', guess)}."
             )
-        return guess
+        return "cp1252"
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:

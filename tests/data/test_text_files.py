@@ -12,6 +12,7 @@ ENGLISH = "text,label\n" + lines("{text},{label}") * 20
     "text",
     [
         "it’s £5",
+        "a film by Almodóvar",
         "£5 or €6",
         "naïve",
         "très chère",
@@ -33,6 +34,8 @@ def test_a_windows_1252_export_needs_no_flag(tmp_path, text):
     [
         ("Где моя карта", "cp1251"),
         ("我的卡在哪里", "gbk"),
+        ("บัตรของฉันอยู่ที่ไหน", "cp874"),
+        ("איפה הכרטיס שלי", "cp1255"),
         ("カードはどこ", "cp932"),
         ("Pilav nasıl pişirilir", "cp1254"),
         ("Proszę o pomoc bo zgubiłem kartę", "cp1250"),
