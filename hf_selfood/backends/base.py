@@ -1,5 +1,6 @@
 """What every back end offers."""
 
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -15,6 +16,22 @@ if TYPE_CHECKING:
     from ..modeling.precision import Device
     from ..scorers import Scorer
     from .torch import TorchBackend
+
+# Of NVIDIA, of AMD, and of any GPU under the Windows subsystem for Linux.
+GPU_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
+
+
+def means_cpu(device: "Device | None") -> bool:
+    """Whether `device` is the CPU. torch takes seconds to import, so it is asked only where a GPU's driver is found."""
+    name = str(device).strip().lower()
+    if device is not None and name != "auto":
+        return name in ("cpu", "cpu:0", "-1")
+    has_driver = shutil.which("nvidia-smi") or any(Path(file).exists() for file in GPU_FILES)
+    if not has_driver:
+        return True
+    from ..modeling.precision import default_device
+
+    return default_device().type == "cpu"
 
 
 class Backend(Protocol):

@@ -14,12 +14,12 @@ from transformers import PreTrainedModel
 
 from ..data.examples import Text
 from ..decision.verdicts import Scored
-from ..hub.manifest import STATE, UNTUNED, Manifest
+from ..hub.manifest import FAST_GRAPH, STATE, UNTUNED, Manifest
 from ..modeling import loading
 from ..modeling.encoder import Encoder
 from ..modeling.features import Features
 from ..modeling.head import Head, output_layer
-from ..modeling.precision import Device, default_device
+from ..modeling.precision import Device, parse_device
 from ..scorers import SCORERS, Scorer
 from ..text.tokens import Rows
 
@@ -51,12 +51,14 @@ class TorchBackend:
     Attributes:
         sharded: share each call's batches among the ranks of torch.distributed, which must all make the same calls.
         check_rows: in-distribution rows that a faster form of the model must score alike. They are never saved.
+        earlier_graph: the fast graph that this encoder was loaded with. A save keeps its precision.
     """
 
     encoder: Encoder
     scorer: Scorer
     sharded: bool = False
     check_rows: Rows | None = field(default=None, repr=False)
+    earlier_graph: bytes | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"check_rows": None}  # token ids are the user's text
@@ -93,6 +95,8 @@ class TorchBackend:
         return replace(self, encoder=encoder, scorer=scorer.to(encoder.host))
 
     def save(self, folder: Path, arrays: Mapping[str, np.ndarray]) -> None:
+        from .onnx.build import fast_graph
+
         encoder = self.encoder
         with loading.quiet():
             encoder.model.save_pretrained(folder)
@@ -104,6 +108,8 @@ class TorchBackend:
         if encoder.score_head is not None:
             tensors |= {f"score_head.{key}": value for key, value in encoder.score_head._asdict().items()}
         safetensors.torch.save_file({key: value.cpu().contiguous() for key, value in tensors.items()}, folder / STATE)
+        if (graph := fast_graph(self, folder)) is not None:
+            (folder / FAST_GRAPH).write_bytes(graph)
 
     @classmethod
     def load(cls, folder: Path, name: str, manifest: Manifest, device: Device | None = None) -> Self:
@@ -113,7 +119,7 @@ class TorchBackend:
                 f"Before loading, set hf_selfood.scorers.SCORERS[{manifest.scorer!r}] to it."
             )
         model, tokenizer = loading.load_saved(folder, name, manifest.labels)
-        model.to(default_device() if device is None else device)
+        model.to(parse_device(device))
         untuned = None
         if manifest.info.get("reads_untuned"):
             untuned = loading.plain_copy(model).base_model
@@ -131,4 +137,5 @@ class TorchBackend:
         )
         scorer = SCORERS[manifest.scorer](**manifest.scorer_settings)
         scorer.state = group("scorer.")
-        return cls(encoder, scorer.to(encoder.host))
+        graph = (folder / FAST_GRAPH).read_bytes() if (folder / FAST_GRAPH).is_file() else None
+        return cls(encoder, scorer.to(encoder.host), earlier_graph=graph)

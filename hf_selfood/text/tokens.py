@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from tokenizers import Tokenizer
 
 from ..data.examples import Text
 from ..data.table import CHUNK_ROWS, in_chunks
@@ -141,3 +143,37 @@ class Rows:
     def chunks(self) -> Iterator["Rows"]:
         for start in range(0, len(self), CHUNK_ROWS):
             yield self.select(np.arange(start, min(start + CHUNK_ROWS, len(self))))
+
+
+class TokenizerSettings(NamedTuple):
+    """What transformers knows of a tokenizer beyond tokenizer.json."""
+
+    truncation_side: str
+    segments: bool
+    pad_token: int
+    unknown_token: int | None
+
+
+class PlainTokenizer:
+    """Makes the rows of `Rows.from_texts` without transformers.
+
+    Args:
+        file: a saved tokenizer.json.
+        max_length: where text is cut, in tokens.
+        settings: those of the tokenizer that saved it.
+    """
+
+    def __init__(self, file: Path, max_length: int, settings: TokenizerSettings) -> None:
+        self.max_length, self.settings = max_length, settings
+        self._tokenizer = Tokenizer.from_file(str(file))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(max_length, direction=settings.truncation_side)
+
+    def rows(self, texts: Sequence[Text]) -> Rows:
+        cut = partial(shorten, max_length=self.max_length, side=self.settings.truncation_side)
+        encodings = (
+            {"input_ids": item.ids} | ({"token_type_ids": item.type_ids} if self.settings.segments else {})
+            for chunk in in_chunks(texts, CHUNK_ROWS)
+            for item in self._tokenizer.encode_batch_fast([cut(text) for text in chunk])
+        )
+        return Rows.from_encodings(encodings, None, self._tokenizer.num_special_tokens_to_add(False))

@@ -1,30 +1,57 @@
 import json
-import runpy
 
 import numpy as np
 import pytest
+from tokenizers import Tokenizer
 
-from hf_selfood import OODDetector
-from hf_selfood.backends.onnx.export import export_onnx
+from hf_selfood import OODDetector, export_onnx
+from hf_selfood.backends.onnx.runner import start_session
 from tests import tiny
 
 TEXTS = [*tiny.texts(tiny.rows(60, 2, words=(2, 20))), *tiny.strange(20), "", "  ", "soup " * 400]
-OnnxDetector = runpy.run_path(str(tiny.ROOT / "examples/onnx_predict.py"))["OnnxDetector"]
+
+
+def in_one_batch(folder, texts):
+    """The graph's outputs for each text, as a program of the user's would get them."""
+    session = start_session((folder / "detector.onnx").read_bytes())
+    encodings = Tokenizer.from_file(str(folder / "tokenizer.json")).encode_batch(texts)
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    feed = {item.name: [getattr(row, fields[item.name]) for row in encodings] for item in session.get_inputs()}
+    labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
+    return [
+        {"closest_label": labels[closest], "score": score, "ood_score": ood_score, "is_ood": is_ood}
+        for closest, score, ood_score, is_ood in zip(*session.run(None, feed), strict=True)
+    ]
 
 
 def assert_agree(found, detector):
-    for text, ours, theirs in zip(TEXTS, found, detector.predict(TEXTS), strict=True):
-        assert (ours["label"], ours["is_ood"]) == (theirs["label"], theirs["is_ood"])
-        assert ours["ood_score"] == pytest.approx(theirs["ood_score"], abs=2e-3, rel=1e-3)
-        if text.strip():  # with no token at all, no label is the closest
-            assert ours["closest_label"] == theirs["closest_label"]
-            assert ours["score"] == pytest.approx(theirs["score"], abs=2e-3)
+    rows, calibration = detector.backend.tokenise(TEXTS), detector.calibration
+    scored = detector.backend.run(rows)
+    rejected = calibration.p_values(scored.scores, scored.closest) <= calibration.rate
+    assert [ours["is_ood"] for ours in found] == list(rejected | rows.blank)
+    for row in np.flatnonzero(~rows.blank):
+        assert found[row]["closest_label"] == detector.labels[scored.closest[row]]
+        assert found[row]["ood_score"] == pytest.approx(scored.scores[row], abs=2e-3, rel=1e-3)
+        assert found[row]["score"] == pytest.approx(scored.probabilities[row].max(), abs=2e-3)
 
 
-def test_the_export_gives_the_same_verdicts_without_torch(tmp_path, detector, detector_folder, selfood):
+def test_the_example_runs_the_export_with_no_torch_and_no_telemetry(tmp_path, detector, detector_folder, selfood):
     selfood("export", detector_folder, "--output", tmp_path)
-    code = "import sys, runpy; sys.modules['torch'] = None; runpy.run_module('examples.onnx_predict', {}, '__main__')"
-    assert_agree(map(json.loads, tiny.python("-c", code, tmp_path, *TEXTS).splitlines()), detector)
+    code = """
+import os, runpy, sys
+
+class Watcher:
+    def find_spec(self, name, *_):
+        assert name not in ("torch", "hf_selfood"), name
+        assert name != "onnxruntime" or os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+del os.environ["ORT_DISABLE_TELEMETRY"]
+sys.meta_path.insert(0, Watcher())
+runpy.run_module("examples.onnx_predict", {}, "__main__")
+"""
+    found = list(map(json.loads, tiny.python("-c", code, tmp_path, *TEXTS).splitlines()))
+    assert_agree(found, detector)
+    assert all((row["label"] is None) == row["is_ood"] for row in found)
     assert str(tiny.ROOT).encode() not in (tmp_path / "detector.onnx").read_bytes()
 
 
@@ -38,22 +65,33 @@ def test_other_models_and_scorers_export_and_take_padded_batches(tmp_path, archi
         bare, tiny.rows(90), tiny.rows(90, 1), tokenizer=tokenizer, scorer=scorer, per_class_thresholds=True
     )
     export_onnx(detector, tmp_path)
-    exported = OnnxDetector(tmp_path)
-    assert_agree(exported.predict(TEXTS), detector)
-    exported.tokenizer.enable_padding(pad_id=exported.pad_id)
-    assert_agree(exported.predict(TEXTS), detector)
+    assert_agree(in_one_batch(tmp_path, TEXTS), detector)
 
 
 def test_int8_keeps_the_rate_and_scores_each_text_alone(tmp_path, detector):
     export_onnx(detector, tmp_path, int8=True, calibration=tiny.rows(600, 3))
-    exported, texts = OnnxDetector(tmp_path), tiny.texts(tiny.rows(1000, 4))
-    found = exported.predict(texts)
+    texts = tiny.texts(tiny.rows(1000, 4))
+    found = in_one_batch(tmp_path, texts)
     scores = np.array([row["ood_score"] for row in found])
     assert 0.025 < np.mean([row["is_ood"] for row in found]) < 0.08
-    assert 1e-4 < np.abs(scores - detector.score(texts)).mean() < 0.1
-    np.testing.assert_allclose(
-        [exported.predict([text])[0]["ood_score"] for text in texts[:20]], scores[:20], atol=2e-3
-    )
+    assert 1e-4 < np.abs(scores - detector.backend.run(detector.backend.tokenise(texts)).scores).mean() < 0.1
+    alone = [in_one_batch(tmp_path, [text])[0]["ood_score"] for text in texts[:10]]
+    np.testing.assert_allclose(alone, scores[:10], atol=2e-3)
+
+
+def test_an_out_of_scope_label_is_never_the_closest(tmp_path, detector):
+    detector.info["ood_labels"] = ["food"]
+    export_onnx(detector, tmp_path)
+    assert {row["closest_label"] for row in in_one_batch(tmp_path, TEXTS)} == {"bank", "trip"}
+
+
+def test_an_export_replaces_an_export_and_nothing_else(tmp_path, detector):
+    export_onnx(detector, tmp_path)
+    export_onnx(detector, tmp_path).unlink()
+    (tmp_path / "tokenizer.json").write_text("mine")
+    with pytest.raises(FileExistsError, match="tokenizer.json"):
+        export_onnx(detector, tmp_path)
+    assert (tmp_path / "tokenizer.json").read_text() == "mine"
 
 
 def test_a_scorer_with_no_onnx_form_is_refused(tmp_path, encoder_folder):

@@ -1,0 +1,41 @@
+"""Whether a cheaper form of a detector may stand in for the one that was calibrated."""
+
+import math
+
+import numpy as np
+
+from ...decision.verdicts import Scored
+
+# The root mean square of the moves in rank, as a share of all rows: a rank correlation of 0.995. Noise of that size
+# costs about a tenth of a point of AUROC.
+RANK_NOISE = 0.03
+REJECTED_SHIFT, ACCURACY_LOSS, CHANGED_LABELS = 0.005, 0.002, 0.03
+
+
+def _centiles(scores: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """From 0 to 1, and smooth, so that a small move never counts as a whole rank."""
+    values, counts = np.unique(reference, return_counts=True)
+    return np.interp(scores, values, (counts.cumsum() - counts / 2) / len(reference), left=0, right=1)
+
+
+def _share_rejected(centiles: np.ndarray) -> float:
+    """The mean of the shares above the 90th to the 100th centile, which is steadier than that above the 95th."""
+    return float(np.interp(centiles, (0.9, 1), (0, 1)).mean())
+
+
+def agrees(found: Scored, reference: Scored, labels: np.ndarray) -> bool:
+    """Whether `found` keeps the labels, the accuracy, the order of the scores and the share rejected of `reference`.
+
+    Each bound allows for what chance does to so few rows.
+    """
+    if not np.isfinite(found.scores).all():
+        return False
+    rows = len(labels)
+    centiles, expected = (_centiles(part.scores, reference.scores) for part in (found, reference))
+    losses = (reference.closest == labels).astype(int) - (found.closest == labels)
+    return bool(
+        np.sqrt(np.mean((centiles - expected) ** 2)) <= RANK_NOISE
+        and abs(_share_rejected(centiles) - _share_rejected(expected)) <= REJECTED_SHIFT + 0.5 / rows
+        and np.mean(found.closest != reference.closest) <= CHANGED_LABELS + 1 / rows
+        and losses.sum() <= ACCURACY_LOSS * rows + 1.5 * math.sqrt(np.count_nonzero(losses))
+    )
