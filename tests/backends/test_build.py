@@ -50,6 +50,7 @@ def test_with_no_rows_to_check_each_family_gets_a_float32_graph_that_scores_as_t
     fast = through_a_folder(backend, tmp_path)
     assert fast.runner.metadata["encoder"] == "float32"
     assert_same(fast, backend, [*TEXTS, ""])
+    assert (b"MultiHeadAttention" in fast.runner.graph) == (family in ("bert", "roberta", "distilbert"))
 
 
 @pytest.mark.parametrize("family", ["t5", "fnet", "funnel"])
@@ -65,6 +66,14 @@ def test_each_scorer_scores_as_in_torch(tmp_path, name):
     assert_same(through_a_folder(backend, tmp_path), backend, [*TEXTS, *["soup"] * 300])
 
 
+def test_a_second_encoder_is_quantised_also_where_training_froze_the_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "agrees", lambda *_: True)
+    encoder = Encoder(tiny.model(), tiny.tokenizer(), 100, untuned=tiny.model().base_model)
+    fitted(encoder, Energy(), checked=True).save(tmp_path, {})
+    kinds = [node.op_type for node in onnx.load(tmp_path / FAST_GRAPH).graph.node]
+    assert kinds.count("MatMulIntegerToFloat") == 24
+
+
 def test_a_second_encoder_and_a_second_head_are_in_the_graph(tmp_path):
     untuned, head = tiny.model(seed=1).base_model, Head(torch.randn(3, 32), torch.randn(3))
     backend = fitted(Encoder(tiny.model(), tiny.tokenizer(), 100, "float32", head, untuned), Energy())
@@ -75,7 +84,7 @@ def test_a_second_encoder_and_a_second_head_are_in_the_graph(tmp_path):
 
 def test_the_embeddings_are_stored_once_and_no_path_at_all(tmp_path):
     model = tiny.model()
-    fitted(Encoder(model, tiny.tokenizer(), 100), Energy()).save(tmp_path, {})
+    fitted(Encoder(model, tiny.tokenizer(), 100, untuned=tiny.model().base_model), Energy()).save(tmp_path, {})
     content = (tmp_path / FAST_GRAPH).read_bytes()
     assert model.get_input_embeddings().weight.detach().numpy().tobytes() not in content
     assert str(tiny.ROOT).encode() not in content and b".py" not in content
@@ -93,6 +102,14 @@ def test_precision_rises_until_the_check_passes(tmp_path, monkeypatch, failures,
     assert (fast.runner.metadata["encoder"], fast.runner.metadata["bank"]) == (encoder, bank)
     kinds = [node.op_type for node in onnx.load(tmp_path / FAST_GRAPH).graph.node]
     assert kinds.count("MatMulIntegerToFloat") == int8_products
+
+
+@pytest.mark.parametrize("family", ["mpnet", "modernbert", "gpt2", "deberta"])
+def test_int8_stays_close_to_torch_in_each_family(tmp_path, monkeypatch, family):
+    monkeypatch.setattr(build, "agrees", lambda *_: True)
+    backend = fitted(Encoder(*families.pair(family), 100), Energy(), checked=True)
+    fast, rows = through_a_folder(backend, tmp_path), backend.tokenise(TEXTS)
+    assert 1e-4 < np.abs(fast.run(rows).views - backend.run(rows).views).mean() < 1e-2
 
 
 class LastDigits(Scorer):

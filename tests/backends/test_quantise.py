@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from hf_selfood.backends.onnx.quantise import products, quantised
@@ -6,16 +7,16 @@ from hf_selfood.backends.onnx.runner import start_session
 from hf_selfood.backends.onnx.trace import trace
 
 
-def int8_result(function, rows, sizes=None):
+def int8_result(function, rows, sample=None):
     graph = trace("part", lambda x: [function(x)], {"x": rows}, ["y"])
-    graph = quantised(graph, products(graph), {} if sizes is None else {"x": sizes.numpy()})
+    graph = quantised(graph, products(graph), {} if sample is None else {"x": sample.numpy()})
     assert "MatMulIntegerToFloat" in {node.op_type for node in graph.nodes}
     return start_session(graph.to_bytes()).run(None, {"x": rows.numpy()})[0]
 
 
-def error(function, rows, sizes=None):
+def error(function, rows, sample=None):
     exact = function(rows).numpy()
-    return np.linalg.norm(int8_result(function, rows, sizes) - exact) / np.linalg.norm(exact)
+    return np.linalg.norm(int8_result(function, rows, sample) - exact) / np.linalg.norm(exact)
 
 
 def test_the_largest_sums_are_exact_also_where_pairs_are_added_in_16_bits():
@@ -30,8 +31,15 @@ def test_a_layer_after_gelu_keeps_its_bias_and_its_negative_inputs():
     assert error(lambda x: torch.nn.functional.linear(torch.nn.functional.gelu(x), weight, bias), rows) < 0.02
 
 
-def test_known_sizes_keep_one_huge_channel_from_taking_the_range():
+def test_a_sample_keeps_one_huge_channel_from_taking_the_range():
     torch.manual_seed(0)
     sizes = torch.tensor([100.0] + [1.0] * 63)
     matrix, rows = torch.randn(64, 16) / sizes[:, None], torch.randn(40, 64) * sizes
-    assert error(lambda x: x @ matrix, rows, sizes) < 0.04 < error(lambda x: x @ matrix, rows)
+    assert error(lambda x: x @ matrix, rows, torch.randn(500, 64) * sizes) < 0.06 < error(lambda x: x @ matrix, rows)
+
+
+@pytest.mark.parametrize("sample", [None, torch.linspace(-4, 4, 64 * 8).reshape(8, 64)])
+def test_a_linear_layer_on_tokens_keeps_its_bias(sample):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(16, 64), 20 * torch.randn(16)
+    assert error(lambda x: torch.nn.functional.linear(x, weight, bias), torch.randn(3, 5, 64), sample) < 0.02

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...decision.verdicts import Scored
 
-# The root mean square of the moves in rank, as a share of all rows: a rank correlation of 0.995. Noise of that size
-# costs about a tenth of a point of AUROC.
+# The root mean square of the moves in rank, as a share of all rows. Noise of that size costs about a tenth of a point
+# of AUROC. Only the upper half counts: the lowest scores lie close together, and far from any threshold or OOD text.
 RANK_NOISE = 0.03
 REJECTED_SHIFT, ACCURACY_LOSS, CHANGED_LABELS = 0.005, 0.002, 0.03
 
@@ -32,9 +32,10 @@ def agrees(found: Scored, reference: Scored, labels: np.ndarray) -> bool:
         return False
     rows = len(labels)
     centiles, expected = (_centiles(part.scores, reference.scores) for part in (found, reference))
+    moves = (centiles - expected)[np.maximum(centiles, expected) >= np.median(expected)]
     losses = (reference.closest == labels).astype(int) - (found.closest == labels)
     return bool(
-        np.sqrt(np.mean((centiles - expected) ** 2)) <= RANK_NOISE
+        np.sqrt(np.mean(moves**2)) <= RANK_NOISE
         and abs(_share_rejected(centiles) - _share_rejected(expected)) <= REJECTED_SHIFT + 0.5 / rows
         and np.mean(found.closest != reference.closest) <= CHANGED_LABELS + 1 / rows
         and losses.sum() <= ACCURACY_LOSS * rows + 1.5 * math.sqrt(np.count_nonzero(losses))

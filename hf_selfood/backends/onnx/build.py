@@ -1,5 +1,6 @@
 """The graph that is saved with a detector, in the lowest precision that keeps its verdicts."""
 
+import copy
 import json
 import logging
 from collections.abc import Callable
@@ -53,19 +54,21 @@ def _tokenizer_settings(backend: TorchBackend, folder: Path) -> TokenizerSetting
 
 def _borrowing_tables(graph: Graph, folder: Path) -> Graph:
     """The graph with its embedding tables, which are most of a small model, fed from the saved weights."""
-    looked_up = {node.input[0] for node in graph.nodes if node.op_type == "Gather"}
-    nodes, inputs, constants = [], list(graph.inputs), dict(graph.constants)
+    names = {}
     for module, file in (("model", WEIGHTS), ("untuned", UNTUNED)):
-        if not (folder / file).is_file():
-            continue
-        with safetensors.safe_open(folder / file, "np") as saved:
-            weights = saved.keys()
-        for weight in weights:
-            if (name := f"{module}.{weight}") in looked_up and name in constants:
-                shape = constants.pop(name).shape
-                inputs.append(helper.make_tensor_value_info(table_input(file, weight), TensorProto.FLOAT, shape))
-                nodes.append(helper.make_node("Identity", [inputs[-1].name], [name]))
-    return replace(graph, nodes=nodes + graph.nodes, inputs=inputs, constants=constants)
+        if (folder / file).is_file():
+            with safetensors.safe_open(folder / file, "np") as saved:
+                weights = [weight for weight in saved.keys() if f"{module}.{weight}" in graph.constants]  # noqa: SIM118
+            names |= {id(graph.constants[f"{module}.{weight}"]): table_input(file, weight) for weight in weights}
+    nodes, inputs = [], {}
+    for node in graph.nodes:
+        table = graph.constants.get(node.input[0]) if node.op_type == "Gather" else None
+        if table is not None and (name := names.get(id(table))):
+            inputs[name] = helper.make_tensor_value_info(name, TensorProto.FLOAT, table.shape)
+            node = copy.deepcopy(node)
+            node.input[0] = name
+        nodes.append(node)
+    return replace(graph, nodes=nodes, inputs=[*graph.inputs, *inputs.values()])
 
 
 def _check_sample(rows: Rows | None) -> Rows | None:
@@ -90,13 +93,13 @@ def _new_graph(backend: TorchBackend, folder: Path) -> bytes:
         return replace(graph, metadata=metadata).to_bytes()
 
     if (rows := _check_sample(backend.check_rows)) is not None and (layers := parts.layer_products):
-        reference, sizes = replace(backend, sharded=False).run(rows), parts.input_sizes(rows.tokens)
+        reference = replace(backend, sharded=False).run(rows)
+        samples = parts.input_samples(rows.tokens[: len(rows) // 2])  # the other half shows what lies beyond them
         tables = read_tables(folder, (value.name for value in exact.inputs))
-        # The product that ends a feed-forward block has the most uneven inputs.
-        steady = [product for product in layers if product.matrix.shape[0] <= product.matrix.shape[1]]
+        steady = [product for product in layers if not product.narrows]
         trials = [("int8", layers, bank)] if (bank := _bank_products(scorer)) else []
         for precision, chosen, bank in [*trials, ("int8", layers, []), ("mixed", steady, [])]:
-            graph = content(quantised(exact, chosen + bank, sizes), precision, "int8" if bank else "float32")
+            graph = content(quantised(exact, chosen + bank, samples), precision, "int8" if bank else "float32")
             found = Scored(*Runner(graph, tables).run(rows.tokens, OUTPUTS, settings.pad_token))
             if agrees(found, reference, rows.labels):
                 return graph

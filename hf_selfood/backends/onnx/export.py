@@ -100,7 +100,7 @@ def export_onnx(
     if rows is not None:
         if int8:
             shuffled = rows.select(np.random.default_rng(0).permutation(len(rows)))
-            graph = quantised(graph, parts.layer_products, parts.input_sizes(shuffled.tokens))
+            graph = quantised(graph, parts.layer_products, parts.input_samples(shuffled.tokens))
         scores, probabilities = Runner(graph.to_bytes()).run(rows.tokens, ("scores", "probabilities"), parts.pad_token)
         closest = np.where(in_scope, probabilities, -1).argmax(1)
         calibrated = Calibration(scores, closest, calibrated.num_labels, calibrated.rate, calibrated.per_class)

@@ -33,12 +33,16 @@ class Graph:
 
     @classmethod
     def of(cls, model: onnx.ModelProto, known: Mapping[str, np.ndarray]) -> Self:
-        """`model`, with its `known` inputs made constants, and its constant matrices transposed once for all."""
+        """`model`, with its `known` inputs made constants, and the reshaping of constants done once for all."""
         graph, nodes = model.graph, []
         constants = {**known, **{tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}}
         for node in graph.node:
             if node.op_type == "Constant":
                 constants[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
+            elif node.op_type == "Identity" and node.input[0] in constants:  # the exporter keeps equal weights once
+                constants[node.output[0]] = constants[node.input[0]]
+            elif node.op_type == "Unsqueeze" and all(name in constants for name in node.input):
+                constants[node.output[0]] = np.expand_dims(constants[node.input[0]], tuple(constants[node.input[1]]))
             elif node.op_type == "Transpose" and node.input[0] in constants and node.attribute:
                 constants[node.output[0]] = constants[node.input[0]].transpose(list(node.attribute[0].ints))
             else:

@@ -1,6 +1,6 @@
 """A detector's encoder and scorer as graphs that are known to compute what torch does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,13 +12,14 @@ from torch import nn
 from ...modeling.features import Features
 from ...scorers import Scorer
 from ..torch import TorchBackend, scored_columns
+from .attention import with_fused_attention
 from .graph import Graph
 from .quantise import Product, products
 from .runner import Runner, start_session
 from .trace import FEATURES, SCORED, encoder_graph, probe_tokens, scorer_graph, traceable
 
 ROUNDING = 1e-3
-SIZING_ROWS, SIZING_TOKENS = 32, 1024
+SAMPLE_TOKENS = 768
 
 
 def _require_same(names: Sequence[str], found: Sequence[np.ndarray], expected: Sequence[torch.Tensor]) -> None:
@@ -59,7 +60,7 @@ class Parts:
     def _traced(self) -> Graph:
         if self.encoder.model.config.is_encoder_decoder:
             raise ValueError("the head of an encoder-decoder model mixes up the texts of a traced batch")
-        return encoder_graph(self.encoder, self.padded)
+        return with_fused_attention(encoder_graph(self.encoder, self.padded))
 
     @cached_property
     def layer_products(self) -> list[Product]:
@@ -70,10 +71,13 @@ class Parts:
         return [product for product in products(self._traced) if product.matrix.ctypes.data in addresses]
 
     @cached_property
+    def _steady_inputs(self) -> list[str]:
+        return sorted({product.input for product in self.layer_products if not product.narrows})
+
+    @cached_property
     def _runner(self) -> Runner:
-        """Of the float32 encoder, with the inputs of `layer_products` as further outputs."""
-        names = sorted({product.input for product in self.layer_products})
-        taps = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+        """Of the float32 encoder, with `_steady_inputs` as further outputs."""
+        taps = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in self._steady_inputs]
         return Runner(replace(self._traced, outputs=self._traced.outputs + taps).to_bytes())
 
     def encoder_graph(self) -> Graph:
@@ -86,13 +90,11 @@ class Parts:
             _require_same(FEATURES, found, [getattr(expected, name) for name in FEATURES])
         return self._traced
 
-    def input_sizes(self, tokens: Sequence[np.ndarray]) -> Mapping[str, np.ndarray]:
-        """For each input of `layer_products`, the root mean square of each channel on the first of these rows."""
-        names = sorted({product.input for product in self.layer_products})
-        squares, seen = dict.fromkeys(names, np.float32(0)), 0
-        for row in tokens[:SIZING_ROWS]:
-            for name, values in zip(names, self._runner.run_batch([row], names, self.pad_token), strict=True):
-                squares[name] += np.square(values).reshape(-1, values.shape[-1]).sum(0)
-            if (seen := seen + row.shape[1]) >= SIZING_TOKENS:
-                break
-        return {name: np.sqrt(total / max(seen, 1)) for name, total in squares.items()}
+    def input_samples(self, tokens: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+        """(tokens, channels) of each input that may have a fixed scale, on the first of these rows."""
+        affordable = (np.cumsum([row.shape[1] for row in tokens]) <= SAMPLE_TOKENS).sum()
+        found = [self._runner.run_batch([row], self._steady_inputs, self.pad_token) for row in tokens[: affordable + 1]]
+        return {
+            name: np.concatenate([values.reshape(-1, values.shape[-1]) for values in column])
+            for name, column in zip(self._steady_inputs, zip(*found, strict=True), strict=False)
+        }

@@ -1,7 +1,7 @@
 """Int8 matrix products in an ONNX graph.
 
 onnxruntime's own dynamic quantisation takes one scale from the whole batch, so that a text's score would depend on its
-neighbours. Here each token has its own.
+neighbours. Here an input's scale is either fixed beforehand, or taken from each token alone.
 """
 
 from collections import defaultdict
@@ -17,84 +17,132 @@ from .graph import CONTRIB, Graph
 # Processors without VNNI add pairs of products in 16 bits. With 7-bit weights that cannot overflow (2 * 255 * 63), so
 # every processor finds the same sums.
 WEIGHT_RANGE = 63
+HEADROOM = 1.15  # of a fixed scale, over the largest value in the sample
 TINY = 1e-12
 # The uint8 that stands for zero, and the least peak. A GELU never falls below -0.17, so few values need be negative.
 SIGNED, AFTER_GELU = (128, TINY), (32, 1.2)
 
 
 class Product(NamedTuple):
-    """`output = input @ matrix`, for a constant float32 matrix."""
+    """`output = input @ matrix + bias`, for a constant float32 matrix."""
 
     input: str
     matrix: np.ndarray
+    bias: np.ndarray
     output: str
+
+    @property
+    def narrows(self) -> bool:
+        """Whether it is like the last of a feed-forward block, whose input is far larger at some tokens than others."""
+        return self.matrix.shape[0] > self.matrix.shape[1]
 
 
 def products(graph: Graph) -> list[Product]:
     """Those that could be quantised."""
-    found = []
+    found: dict[str, Product] = {}
     for node in graph.nodes:
-        matrix = graph.constants.get(node.input[1]) if node.op_type in ("MatMul", "Gemm") else None
-        if matrix is not None and matrix.ndim == 2 and matrix.dtype == np.float32:
+        constants = [graph.constants[name] for name in node.input if name in graph.constants]
+        if node.op_type in ("MatMul", "Gemm") and len(constants) == len(node.input) - 1:
             settings = {item.name: helper.get_attribute_value(item) for item in node.attribute}
-            if settings.get("alpha", 1) == settings.get("beta", 1) == 1 and not settings.get("transA"):
-                found.append(Product(node.input[0], matrix.T if settings.get("transB") else matrix, node.output[0]))
-    return found
+            plain = settings.get("alpha", 1) == settings.get("beta", 1) == 1 and not settings.get("transA")
+            matrix = constants[0].T if settings.get("transB") else constants[0]
+            if plain and node.input[1] in graph.constants and matrix.ndim == 2 and matrix.dtype == np.float32:
+                bias = sum(constants[1:], np.zeros(matrix.shape[1], np.float32)).reshape(-1)
+                found[node.output[0]] = Product(node.input[0], matrix, bias, node.output[0])
+        elif node.op_type == "Add" and node.input[1] in found and node.input[0] in graph.constants:
+            product = found[node.input[1]]
+            if constants[0].shape == product.bias.shape:  # a linear layer traces to these two nodes
+                del found[product.output]
+                found[node.output[0]] = product._replace(bias=product.bias + constants[0], output=node.output[0])
+    return list(found.values())
 
 
-def _smoothing(sizes: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+def _rounded(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Int8 weights, and the step of each column."""
+    steps = np.abs(matrix).max(0).clip(TINY) / WEIGHT_RANGE
+    return np.round(matrix / steps).astype(np.int8), steps
+
+
+def _smoothing(sample: np.ndarray, readers: list[Product]) -> np.ndarray:
     """What to divide each input channel by, and multiply its weights by, so that the two are equally uneven.
 
     A few channels of a transformer are far larger than the rest, and would take up the range (SmoothQuant).
     """
-    weights = np.sqrt(np.mean([np.square(matrix).mean(1) for matrix in matrices], 0))
-    return np.sqrt((sizes + sizes.mean() / 4 + TINY) / weights.clip(weights.mean() / 10 + TINY))
+    peaks = np.abs(sample).max(0)
+    weights = np.sqrt(np.mean([np.square(product.matrix).mean(1) for product in readers], 0))
+    return np.sqrt(peaks.clip(np.median(peaks) + TINY) / weights.clip(weights.mean() / 10 + TINY))
 
 
-def quantised(graph: Graph, chosen: Collection[Product], input_sizes: Mapping[str, np.ndarray]) -> Graph:
-    """The graph with the `chosen` products in int8. `input_sizes` holds the usual size of their channels, if known."""
-    nodes: dict[str, NodeProto] = {}
-    constants = dict(graph.constants)
+class _Rewrite:
+    """A graph's nodes by their first output, in running order, and its constants."""
 
-    def constant(name: str, value: np.ndarray | np.generic) -> str:
-        constants[name] = np.asarray(value)
+    def __init__(self, graph: Graph) -> None:
+        self.nodes: dict[str, NodeProto] = {}
+        self.constants = dict(graph.constants)
+
+    def constant(self, name: str, value: np.ndarray | np.generic) -> str:
+        self.constants[name] = np.asarray(value)
         return name
 
-    def add(kind: str, inputs: list[str], output: str, domain: str = "") -> str:
-        nodes[output] = helper.make_node(kind, inputs, [output], domain=domain)
+    def add(self, kind: str, inputs: list[str], output: str, domain: str = "") -> str:
+        self.nodes[output] = helper.make_node(kind, inputs, [output], domain=domain)
         return output
 
-    def add_int8_input(x: str) -> None:
-        values, (origin, least) = x, AFTER_GELU if x in gelus else SIGNED
-        if x in gelus:  # the quicker form is off by less than a tenth of a step
-            nodes[x] = helper.make_node("Gelu", nodes[x].input, [x], approximate="tanh")
-        if x in smoothing:
-            values = add("Mul", [x, constant(f"{x}.smoothing", 1 / smoothing[x])], f"{x}.smooth")
-        magnitudes = values if x in gelus else add("Abs", [values], f"{x}.abs")
-        largest = add("ReduceMax", [magnitudes, constant("int8.axis", np.array([-1], np.int64))], f"{x}.max")
-        peak = add("Max", [largest, constant(f"{x}.least", np.float32(least))], f"{x}.peak")
-        grid = constant(f"{x}.step", np.float32(1 / (255 - origin))), constant(f"{x}.zero", np.uint8(origin))
-        add("QuantizeLinear", [add("Div", [values, peak], f"{x}.unit"), *grid], f"{x}.int8")
+    def round_input(self, x: str, values: str, step: float, zero: int) -> None:
+        grid = self.constant(f"{x}.step", np.float32(step)), self.constant(f"{x}.zero", np.uint8(zero))
+        self.add("QuantizeLinear", [values, *grid], f"{x}.int8")
 
-    gelus = {node.output[0] for node in graph.nodes if node.op_type == "Gelu"}
+    def multiply(self, x: str, weights: np.ndarray, steps: np.ndarray, output: str, *bias: str) -> str:
+        matrix = self.constant(f"{output}.weights", weights), self.constant(f"{output}.steps", steps)
+        inputs = [f"{x}.int8", matrix[0], f"{x}.step", matrix[1], f"{x}.zero", *(("", *bias) if bias else ())]
+        return self.add("MatMulIntegerToFloat", inputs, output, CONTRIB)
+
+    def with_fixed_scale(self, x: str, readers: list[Product], sample: np.ndarray) -> None:
+        smoothing, mean = _smoothing(sample, readers), sample.mean(0)
+        smooth = sample / smoothing * HEADROOM
+        low, high = float(smooth.min(initial=0)), float(smooth.max(initial=TINY))
+        values = self.add("Mul", [x, self.constant(f"{x}.smoothing", 1 / smoothing)], f"{x}.smooth")
+        self.round_input(x, values, (high - low) / 255, round(-low / (high - low) * 255))
+        for _, matrix, bias, output in readers:
+            weights, steps = _rounded(matrix * smoothing[:, None])
+            rounding = mean @ matrix - (mean / smoothing) @ weights * steps  # what it takes from the usual input
+            self.multiply(x, weights, steps, output, self.constant(f"{output}.bias", bias + rounding))
+
+    def with_scale_for_each_token(self, x: str, readers: list[Product]) -> None:
+        if x in self.nodes and self.nodes[x].op_type == "Gelu":
+            # The quicker form is off by less than a tenth of a step.
+            self.nodes[x] = helper.make_node("Gelu", self.nodes[x].input, [x], approximate="tanh")
+            magnitudes, (zero, least) = x, AFTER_GELU
+        else:
+            magnitudes, (zero, least) = self.add("Abs", [x], f"{x}.abs"), SIGNED
+        largest = self.add("ReduceMax", [magnitudes, self.constant("int8.axis", np.array([-1]))], f"{x}.max")
+        peak = self.add("Max", [largest, self.constant(f"{x}.least", np.float32(least))], f"{x}.peak")
+        self.round_input(x, self.add("Div", [x, peak], f"{x}.unit"), 1 / (255 - zero), zero)
+        for _, matrix, bias, output in readers:
+            unit = self.multiply(x, *_rounded(matrix), f"{output}.product")
+            scaled = self.add("Mul", [unit, peak], f"{output}.scaled" if bias.any() else output)
+            if bias.any():
+                self.add("Add", [scaled, self.constant(f"{output}.bias", bias)], output)
+
+
+def quantised(graph: Graph, chosen: Collection[Product], samples: Mapping[str, np.ndarray]) -> Graph:
+    """The graph with the `chosen` products in int8.
+
+    Args:
+        graph: in float32.
+        chosen: some of its `products`.
+        samples: (tokens, channels) of real values, for the inputs that are to have a fixed scale, which is quicker.
+    """
+    rewrite, inputs = _Rewrite(graph), {product.output: product.input for product in chosen}
     readers = defaultdict(list)  # query, key and value share their input
     for product in chosen:
-        readers[product.input].append(product.matrix)
-    smoothing = {x: _smoothing(input_sizes[x], readers[x]) for x in readers if x in input_sizes and x not in gelus}
-    matrices = {product.output: product.matrix for product in chosen}
+        readers[product.input].append(product)
     for node in graph.nodes:
-        if (result := node.output[0]) not in matrices:
-            nodes[result] = node
-            continue
-        x, _, *bias = node.input
-        if f"{x}.int8" not in nodes:
-            add_int8_input(x)
-        matrix = matrices[result] * smoothing[x][:, None] if x in smoothing else matrices[result]
-        scale = np.abs(matrix).max(0).clip(TINY) / WEIGHT_RANGE
-        weights = constant(f"{result}.weights", np.round(matrix / scale).astype(np.int8))
-        inputs = [f"{x}.int8", weights, f"{x}.step", constant(f"{result}.scale", scale), f"{x}.zero"]
-        unit = add("MatMulIntegerToFloat", inputs, f"{result}.product", CONTRIB)
-        scaled = add("Mul", [unit, f"{x}.peak"], f"{result}.scaled" if bias else result)
-        if bias:
-            add("Add", [scaled, *bias], result)
-    return replace(graph, nodes=list(nodes.values()), constants=constants)
+        if (x := inputs.get(node.output[0])) is None:
+            rewrite.nodes[node.output[0]] = node
+        elif x in readers and x in samples:
+            rewrite.with_fixed_scale(x, readers.pop(x), samples[x])
+        elif x in readers:
+            rewrite.with_scale_for_each_token(x, readers.pop(x))
+    rewritten = replace(graph, nodes=list(rewrite.nodes.values()), constants=rewrite.constants)
+    return rewritten.up_to(value.name for value in graph.outputs)

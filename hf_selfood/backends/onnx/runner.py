@@ -32,7 +32,6 @@ def start_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSessio
     """A session that spends `threads` on each call."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, FATAL
-    options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
     options.add_session_config_entry("session.force_spinning_stop", "1")  # threads spin within a call, never between
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
