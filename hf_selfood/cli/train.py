@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import defaults
-from ..data.examples import Examples, read_examples, read_training, read_validation
+from ..data.examples import Examples, read_examples, read_validation
 from ..data.options import DataOptions
 from ..outputs.locks import locked
 from .checks import SavedElsewhere, check_folder, save_detector
@@ -90,7 +90,7 @@ def run(args: Namespace) -> None:
 
 def _train_and_save(args: Namespace, claim: Callable[[Path], None]) -> None:
     options = DataOptions.of(args)
-    train = read_training(args.train, options)
+    train = read_examples(args.train, options, "train")
     validation = (
         read_examples(args.validation, options, "validation")
         if args.validation

@@ -20,6 +20,10 @@ NAMES = {
 _NEUTRAL = {"text", "texts", "sentence", "utterance", "query", "label", "labels", "intent", *NAMES["text_pair_column"]}
 
 
+class NoColumn(ValueError):
+    """A table lacks a column that is needed."""
+
+
 def is_empty(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
 
@@ -58,7 +62,7 @@ def choose_columns(table: Table, options: DataOptions, labelled: bool) -> dict[s
     # Flags serve every file of a command, so those meant for the others must not stop a plain list of texts.
     if table.fixed or table.columns == ["text"] or (table.headerless and len(table.columns) == 1):
         if labelled and "label" not in table.columns:
-            raise ValueError(f"{table.name} has texts but no labels. It needs a label column beside its text column.")
+            raise NoColumn(f"{table.name} has texts but no labels. It needs a label column beside its text column.")
         own = {role: NAMES[role][0] for role in roles if NAMES[role][0] in table.columns}
         return own or {"text_column": table.columns[0]}
     chosen = {role: _given(table, role, column) for role in roles if (column := options.given(role))}
@@ -71,7 +75,7 @@ def choose_columns(table: Table, options: DataOptions, labelled: bool) -> dict[s
             if found := (_by_cells if table.headerless else _by_name)(table, free, role, options.remembered(role)):
                 chosen[role] = found
             elif role != "text_pair_column":
-                raise ValueError(f"{table.name} has no obvious {NAMES[role][0]} column. {_how_to_choose(table, role)}")
+                raise NoColumn(f"{table.name} has no obvious {NAMES[role][0]} column. {_how_to_choose(table, role)}")
     return {role: chosen[role] for role in roles if role in chosen}
 
 

@@ -1,12 +1,13 @@
 """Texts and label names from a table."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Union
 
-from .columns import choose_columns, is_empty
+from .columns import choose_columns, is_empty, name_key
 from .labels import label_name, listing, ordered, tidy
 from .options import MAX_TEXT_CHARACTERS, DataOptions, flag
 from .reader import read_table
@@ -16,6 +17,11 @@ from .table import Record, Table
 logger = logging.getLogger(__name__)
 
 Text = str | tuple[str, str]
+Texts = str | Iterable[Any]
+"""Strings, pairs, mappings with `text`, a Dataset or a DataFrame."""
+Source = Union[str, os.PathLike[str], Iterable[Any], "Examples"]  # noqa: UP007 (a name that is yet to be defined)
+"""A file, a folder, a Hub data set, a Dataset, a DataFrame, or any iterable of rows."""
+NOTED_COLUMNS = ("why", "suggested_label", "closest_label", "predicted_label", "is_ood")
 
 
 def checked_text(item: Any, row: int) -> Text:
@@ -86,6 +92,7 @@ class Examples:
     Attributes:
         columns: the `text_column`, `text_pair_column` and `label_column` that were read, for `DataOptions.remembering`.
         counterexamples: texts that the source lists apart, as out of scope. They are not among `texts`.
+        noted: the cells of those `NOTED_COLUMNS` that the source has. They show that we wrote it.
     """
 
     name: str
@@ -94,6 +101,7 @@ class Examples:
     class_names: list[str] | None = None
     columns: dict[str, str] = field(default_factory=dict)
     counterexamples: list[Text] = field(default_factory=list)
+    noted: dict[str, list[object]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -109,10 +117,12 @@ class Examples:
     def where(self, keep: Iterable[object]) -> "Examples":
         """The rows at which `keep` is true."""
         rows = [row for row, kept in enumerate(keep) if kept]
-        return replace(self, texts=[self.texts[row] for row in rows], labels=[self.labels[row] for row in rows])
+        texts, labels = [self.texts[row] for row in rows], [self.labels[row] for row in rows]
+        noted = {name: [cells[row] for row in rows] for name, cells in self.noted.items()}
+        return replace(self, texts=texts, labels=labels, noted=noted)
 
 
-def read_examples(source: Any, options: DataOptions, split: str, labelled: bool = True, **how: bool) -> Examples:
+def read_examples(source: Source, options: DataOptions, split: str, labelled: bool = True, **how: bool) -> Examples:
     """All rows of a source. If not `labelled`, they are OOD examples, and any label column is ignored."""
     if isinstance(source, Examples):
         return source
@@ -121,7 +131,11 @@ def read_examples(source: Any, options: DataOptions, split: str, labelled: bool 
     rows, column = _texts(table, columns), columns.get("label_column")
     examples = Examples(table.name, [], [], table.class_names.get(column or ""), table.as_options(columns))
     examples.counterexamples = [_string(text, 0) for text in table.counterexamples]
+    noted = {name_key(name): name for name in table.columns if labelled and name_key(name) in NOTED_COLUMNS}
+    examples.noted = {key: [] for key in noted}
     for place, record, text in rows:
+        for key, name in noted.items():
+            examples.noted[key].append(record.get(name))
         examples.texts.append(text)
         where = f"{table.name}, {place}"
         examples.labels.append(label_name(record.get(column), where, examples.class_names) if column else None)
@@ -145,7 +159,7 @@ def read_examples(source: Any, options: DataOptions, split: str, labelled: bool 
     return examples
 
 
-def read_training(source: Any, options: DataOptions) -> Examples:
+def read_training(source: Source, options: DataOptions) -> Examples:
     """The usable training rows. Those with blank text or no label are skipped, and counted in the log."""
     examples = read_examples(source, options, "train")
     blank = [not "".join(text).strip() for text in examples.texts]
@@ -154,10 +168,14 @@ def read_training(source: Any, options: DataOptions) -> Examples:
         counts = keep.count(False), len(keep), sum(blank), keep.count(False) - sum(blank)
         logger.warning("Skipped %d of %d training rows: %d with blank text, %d with no label.", *counts)
         examples = examples.where(keep)
+    require_trainable(examples)
+    return examples
+
+
+def require_trainable(examples: Examples) -> None:
     require_classes(examples.label_names, examples.name)
     if len(examples.label_names) == len(examples) > 100:
         raise ValueError(f"{examples.name}: every row has a label of its own. Choose with {flag('label_column')}.")
-    return examples
 
 
 def require_classes(names: list[str], source: str) -> None:
@@ -166,7 +184,7 @@ def require_classes(names: list[str], source: str) -> None:
         raise ValueError(f"Training needs at least two labels, but {source} has {found}.")
 
 
-def read_validation(source: Any, options: DataOptions) -> Examples | None:
+def read_validation(source: Source, options: DataOptions) -> Examples | None:
     """The validation split beside the training data, if the source has splits and that is one."""
     if isinstance(source, Examples):
         return None

@@ -27,6 +27,7 @@ class DataOptions:
     text_column: str | None = _option("the column with the text: its name, or its number if there is no header")
     text_pair_column: str | None = _option("the column with the second text of a pair")
     label_column: str | None = _option("the column with the label")
+    ood_label: str | None = _option('a label that means "none of these"; empty, to count none as such')
     similar_labels: str = _option("labels that differ only by case or spaces", "error", ("error", "merge", "keep"))
     unseen_labels: str = _option("evaluation labels that training never saw", "error", ("error", "ood"))
     format: str | None = _option("the file format, where the name does not tell it", None, FORMATS)

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from ..defaults import DEFAULT_RATE as DEFAULT_RATE
-
 RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 """The rates that a report compares, and that OOD examples choose from."""
 
@@ -20,9 +18,10 @@ def rows_needed(rate: float) -> int:
 
 def require_rows(rows: int, rate: float, detail: str = "") -> None:
     if rows < rows_needed(rate):
+        works = f", or ask for a rate of {math.ceil(100 / (rows + 1)) / 100:g} or more" if rows else ""
         raise ValueError(
             f"A false-reject rate of {rate:g} needs at least {rows_needed(rate)} calibration rows, but there are "
-            f"{rows}{detail}. Give more rows, or raise false_reject_rate."
+            f"{rows}{detail}. Give more rows{works} (--false-reject-rate, or false_reject_rate= in Python)."
         )
 
 
@@ -49,6 +48,14 @@ class Calibration:
 
     def at_rate(self, rate: float) -> "Calibration":
         return Calibration(self.scores, self.closest, self.num_labels, rate, self.per_class)
+
+    def rate_interval(self) -> tuple[float, float]:
+        """Where this threshold's true false-reject rate lies for 95% of calibration sets of this size."""
+        from scipy.stats import beta
+
+        above = int(np.sum(np.arange(1, len(self.scores) + 1) / (len(self.scores) + 1) <= self.rate))
+        low, high = beta.interval(0.95, above, len(self.scores) + 1 - above)
+        return float(low), float(high)
 
     @property
     def blank_score(self) -> float:

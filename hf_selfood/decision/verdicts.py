@@ -8,6 +8,9 @@ import numpy as np
 
 from .calibration import Calibration
 
+NO_LABEL = -1.0
+"""Stands in `Scored.probabilities` for an output that is never given as a label."""
+
 
 class RankedLabel(TypedDict):
     """A label with its softmax probability."""
@@ -104,6 +107,6 @@ def verdicts(
     ]
     if top_k is not None:
         for prediction, row in zip(found, scored.probabilities, strict=True):
-            ranked = np.argsort(-row, kind="stable")[:top_k]
+            ranked = np.argsort(-row, kind="stable")[: min(top_k, np.count_nonzero(row != NO_LABEL))]
             prediction["top"] = [RankedLabel(label=labels[index], score=float(row[index])) for index in ranked]
     return found

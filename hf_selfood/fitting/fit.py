@@ -1,197 +1,197 @@
-"""Fitting scorers and the threshold on token rows. The trainer and `OODDetector.fit` both end here."""
+"""Fitting the scorer and the threshold around a model. The trainer and `OODDetector.fit` both end here."""
 
 import copy
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
+from torch import Tensor
 
 from ..backends.torch import TorchBackend
-from ..decision.calibration import DEFAULT_RATE, RATES, Calibration, require_rows, rows_needed
+from ..data.examples import as_string
 from ..hub.manifest import Info, Manifest
 from ..modeling import loading
 from ..modeling.encoder import Encoder
 from ..modeling.features import Features
-from ..modeling.head import Head, HeadFitter, output_layer
-from ..registry import build
-from ..scorers import SCORERS, Auto, Scorer, scorer_name
-from ..stats.metrics import separation
-from ..text.tokens import Rows
+from ..modeling.head import Head, output_layer
+from ..parts import Parts
+from ..scorers import Auto, Scorer, scorer_name
+from ..scoring.allowance import Allowance
+from ..scoring.memory import NO_FOLD, CalibrationRows, LearntRows, Memory
+from ..scoring.procedure import Procedure
+from ..scoring.second_look import Courtesies, SecondLook
+from ..stats.bank import BANK_SIZE, Bank
+from ..text.copies import copy_keys
+from ..text.spelling import Vocabulary
+from ..text.tokens import OOD, Rows
+from .data import FitData, Preparer
+from .features import Chunks, feature_chunks, finish_scorers, teach_scorers
+from .head import fit_head
+from .rows import TextRows
+from .selection import CHOOSING_SHARE, choose_rate
+from .splits import CROSS_FIT_ROWS, assign_folds
+from .teaching import head_sample, learn_other_texts
 
 logger = logging.getLogger(__name__)
 
-CANDIDATES = ("knn", "mahalanobis", "energy")
-# A rate below the default must leave this many calibration rows above its threshold, or one odd row would set it.
-TAIL_ROWS = 4
+Retrain = Callable[[TextRows], Encoder]
+"""Trains the initial model once more, on the given rows alone."""
+
+
+class Fitted(NamedTuple):
+    backend: TorchBackend
+    procedure: Procedure
+    sentences: Bank
 
 
 @dataclass
-class FitRows:
-    train: Rows
-    calibration: Rows
-    ood: Rows | None = None
-    pairs: bool = False
+class Fitter:
+    """Makes detectors from one run's data.
 
+    Attributes:
+        scorer: yet to be fitted. It is copied.
+        fits_head: whether the last layer is fitted too, with `class_weight`.
+        info: what the caller knows of how the detector is made.
+    """
 
-@dataclass
-class Scored:
-    """For N rows: (S, N) scores of S scorers, and the predicted label with its probability."""
+    preparer: Preparer
+    data: FitData
+    scorer: Scorer
+    per_class: bool
+    fits_head: bool
+    info: Info
+    class_weight: Tensor | None = None
 
-    scores: np.ndarray
-    closest: np.ndarray
-    confidence: np.ndarray
+    def parts(self, encoder: Encoder, retrain: Retrain | None = None) -> Parts:
+        """The detector around `encoder`. `retrain` is needed to cross-fit a model that has learnt the rows."""
+        data, folds = self.data, np.full(len(self.data.train), NO_FOLD)
+        chunks: Chunks = feature_chunks(encoder, data.train, "Fitting")
+        if data.groups is None:
+            fitted = self._fit(encoder, data.train, chunks)
+            held = self._read(fitted, data.calibration, NO_FOLD)
+        else:
+            features, labels = zip(*chunks, strict=True)
+            whole = Features.concatenate(features), torch.cat(labels)
+            fitted = self._fit(encoder, data.train, [whole])
+            # More folds lose fewer rows each, and so are truer to the final model. Each may cost a training run.
+            count = 10 if retrain is None else 5 if 2 * len(data.train) <= CROSS_FIT_ROWS else 3
+            folds = assign_folds(data.train, data.groups, count)
+            held = CalibrationRows.concatenate(list(self._cross_fit(encoder, whole, folds, retrain)))
+        backend, procedure, sentences = fitted
+        known = self.preparer.in_scope(data.train)
+        sizes = np.bincount(data.train.labels[known], minlength=len(self.preparer.names))
+        if isinstance(backend.scorer, Auto):
+            procedure = replace(procedure, allowance=Allowance.fit(held.scores, held.labels, held.lengths, sizes))
+        manifest = self._manifest(backend, held)
+        rate, held = self._rate(backend, procedure, held)
+        memory = None
+        if isinstance(backend.scorer, Auto):
+            state = backend.scorer.state
+            rows = np.flatnonzero(known)[state["rows"].cpu().numpy()]
+            state["rows"] = state["rows"].new_tensor(data.train.numbers[rows])
+            keys = np.union1d(
+                self.preparer.learnt_keys, copy_keys((data.train if encoder.untuned is None else data.labelled).texts)
+            )
+            sample = head_sample(sentences.vectors, sentences.labels)
+            memory = Memory(held, LearntRows(keys, sizes, folds[rows], *sample, np.empty(0, bool)))
+        calibration = held.calibration(procedure, len(manifest.labels), rate, self.per_class)
+        backend = replace(backend, check_rows=data.calibration)
+        parts = Parts(backend, calibration, replace(manifest, false_reject_rate=rate), procedure, memory)
+        parts = parts if memory is None else learn_other_texts(parts, data.other)
+        return parts._replace(backend=replace(parts.backend.as_torch(), sharded=False))
 
+    def _fit(self, encoder: Encoder, rows: TextRows, chunks: Chunks) -> Fitted:
+        scorer, sentences, known = copy.deepcopy(self.scorer), Bank(BANK_SIZE), self.preparer.in_scope(rows)
 
-def make_scorer(choice: Any, settings: Any, rate: float | None, has_ood_examples: bool) -> Scorer:
-    """A scorer of our own to fit, once it is clear that the request can be met."""
-    scorer = copy.deepcopy(build(choice, SCORERS, "scorer", settings))
-    if not isinstance(scorer, Scorer):
-        raise TypeError(f"A scorer is a name or a hf_selfood.scorers.Scorer, not {type(scorer).__name__}.")
-    if not has_ood_examples and (scorer.needs_ood_examples or rate is None):
-        what = "Choosing the false-reject rate" if rate is None else f"The scorer {scorer_name(scorer)!r}"
-        raise ValueError(f"{what} needs OOD examples. Pass them with --ood-examples DATA (ood_examples= in Python).")
-    return scorer
+        def for_scorer() -> Iterator[tuple[Features, Tensor]]:
+            for features, labels in chunks:
+                own = known[sentences.seen : sentences.seen + len(labels)]
+                sentences.add(features.sentence, labels)
+                yield features, labels.masked_fill(torch.from_numpy(~own).to(labels.device), OOD)
 
+        ood = [*self.data.other.ood, *self.data.other.unlabelled] if scorer.needs_ood_examples else []
+        outside = feature_chunks(encoder, Rows.from_texts(ood, encoder.tokenizer, encoder.max_length), "Fitting")
+        teach_scorers([scorer], chain(for_scorer(), outside))
+        layer = output_layer(encoder.model)
+        head = Head.of(layer)
+        if self.fits_head:
+            zeros, weight = Head(*map(torch.zeros_like, head)), self.class_weight
+            weight = None if weight is None else weight.to(encoder.host)
+            head = fit_head(sentences.vectors, sentences.labels, zeros, layer.bias is not None, weight)
+        finish_scorers([scorer], encoder.score_head or head)
+        backend = TorchBackend(encoder, scorer, sharded=True)
+        if self.fits_head:
+            backend = backend.with_parts(scorer, head, loading.label_names(encoder.model.config))
+        procedure = Procedure(ood_outputs=tuple(self.preparer.ood_outputs), unknown_is_blank=True)
+        # Pairs that came as tokens were decoded into one text, which cannot be read again as it was.
+        if isinstance(scorer, Auto) and not (self.info.get("pairs") and isinstance(rows.texts[0], str)):
+            look = SecondLook(Vocabulary.of(map(as_string, rows.select(known).texts)), Courtesies.of(backend))
+            procedure = replace(procedure, second_look=look)
+        return Fitted(backend, procedure, sentences)
 
-def feature_chunks(encoder: Encoder, rows: Rows, task: str | None) -> Iterator[tuple[Features, torch.Tensor]]:
-    """Features and labels. With a `task`, long work shows progress."""
-    with tqdm(total=len(rows), desc=task, unit="text", delay=3, leave=False, disable=task is None) as bar:
-        for chunk in rows.chunks():
-            yield encoder.features(chunk, sharded=True), torch.from_numpy(chunk.labels).to(encoder.host)
-            bar.update(len(chunk))
+    @staticmethod
+    def _read(fitted: Fitted, rows: TextRows, fold: int) -> CalibrationRows:
+        parts = [
+            CalibrationRows.of(
+                fitted.procedure.read(fitted.backend, chunk.texts, chunk), chunk.texts, chunk.labels, fold
+            )
+            for chunk in rows.chunks()
+        ]
+        return CalibrationRows.concatenate(parts)
 
+    def _cross_fit(
+        self, encoder: Encoder, whole: tuple[Features, Tensor], folds: np.ndarray, retrain: Retrain | None
+    ) -> Iterator[CalibrationRows]:
+        """Each fold's calibration rows, as read by a detector that was made without that fold."""
+        train, calibrates = self.data.train, np.isin(self.data.train.numbers, self.data.calibration.numbers)
+        numbers = np.unique(folds[calibrates]).tolist()
+        if retrain is not None:
+            logger.warning(
+                "Every row is learnt. %d more runs, each without some rows, set the threshold.", len(numbers)
+            )
+        for fold in numbers:
+            rest = train.select(folds != fold)
+            if retrain is None:
+                kept = torch.from_numpy(folds != fold).to(encoder.host)
+                fitted = self._fit(encoder, rest, [(whole[0][kept], whole[1][kept])])
+            else:
+                fitted = self._fit(other := retrain(rest), rest, feature_chunks(other, rest, "Fitting"))
+            yield self._read(fitted, train.select(calibrates & (folds == fold)), fold)
 
-@torch.no_grad()
-def fit_scorers(encoder: Encoder, train: Rows, ood: Rows | None, scorers: Sequence[Scorer], fit_head: bool) -> None:
-    """Fit all scorers, and with `fit_head` the model's last layer, in one pass over the rows."""
-    head = HeadFitter(output_layer(encoder.model))
-    for scorer in scorers:
-        scorer.start()
-    learners = [scorer for scorer in scorers if type(scorer).update is not Scorer.update]
-    for features, labels in feature_chunks(encoder, train, "Fitting") if learners or fit_head else ():
-        if fit_head:
-            head.update(features.sentence, labels)
-        for scorer in learners:
-            scorer.update(features, labels)
-    supervised = [scorer for scorer in scorers if scorer.needs_ood_examples]
-    for features, labels in feature_chunks(encoder, ood, "Fitting") if supervised and ood else ():
-        for scorer in supervised:
-            scorer.update(features, labels)
-    if fit_head:
-        head.finish()
-    for scorer in scorers:
-        scorer.finish(encoder.score_head or Head.of(head.layer))
-        # Laid out as they will be after loading, or sums would round differently.
-        scorer.state = {name: tensor.contiguous() for name, tensor in scorer.state.items()}
+    def _rate(
+        self, backend: TorchBackend, procedure: Procedure, held: CalibrationRows
+    ) -> tuple[float, CalibrationRows]:
+        """The false-reject rate, and the rows that had no part in choosing it."""
+        if self.preparer.rate is not None:
+            return self.preparer.rate, held
+        order = np.random.default_rng(0).permutation(len(held))
+        choosing, rest = (held[rows] for rows in np.split(order, [math.ceil(CHOOSING_SHARE * len(held))]))
+        inside = procedure.final_scores(choosing.scores, choosing.closest, choosing.lengths)
+        texts = [*self.data.other.ood, *self.data.other.unlabelled]
+        outside = np.concatenate([procedure.score(backend, part, np.inf).scores for part in procedure.chunks(texts)])
+        rate = choose_rate(inside, outside, len(rest))
+        logger.warning("The OOD examples chose a false-reject rate of %g.", rate)
+        return rate, rest
 
-
-@torch.no_grad()
-def score_rows(encoder: Encoder, scorers: Sequence[Scorer], rows: Rows, task: str | None = None) -> Scored:
-    """Every scorer's scores from one forward pass."""
-    scored = Scored(np.empty((len(scorers), len(rows))), np.empty(len(rows), np.int64), np.empty(len(rows)))
-    start = 0
-    for features, labels in feature_chunks(encoder, rows, task):
-        part = slice(start, start := start + len(labels))
-        for scores, scorer in zip(scored.scores, scorers, strict=True):
-            scores[part] = scorer.score(features).cpu().numpy()
-        scored.closest[part], scored.confidence[part] = (
-            features.closest.cpu().numpy(),
-            features.confidence.cpu().numpy(),
+    def _manifest(self, backend: TorchBackend, held: CalibrationRows) -> Manifest:
+        encoder, data, scorer = backend.encoder, self.data, backend.scorer
+        labels, reads_untuned = loading.label_names(encoder.model.config), encoder.untuned is not None
+        # Beside the untuned encoder, the classifier learns the rows that detection keeps apart.
+        unseen = data.given or not reads_untuned
+        info = self.info | Info(
+            base_model=loading.hub_name(encoder.model.config),
+            training_rows=len(data.labelled if reads_untuned else data.train),
+            reads_untuned=reads_untuned,
+            cross_fitted=data.groups is not None,
+            ood_labels=sorted({*self.preparer.ood_labels, *(labels[index] for index in self.preparer.ood_outputs)}),
+            metrics={"calibration": {"accuracy": held.accuracy} if unseen else {}},
         )
-    return scored
-
-
-def choose_scorer(inside: np.ndarray, outside: np.ndarray) -> int:
-    """The first scorer, unless another beats its AUROC on the OOD examples by more than two standard errors."""
-    ranks = np.stack([np.searchsorted(np.sort(i), o) / len(i) for i, o in zip(inside, outside, strict=True)])
-    gains = ranks - ranks[0]
-    error = (gains.std(1) + 1 / inside.shape[1]) / np.sqrt(min(inside.shape[1], outside.shape[1]))
-    return int(np.argmax(np.append(0, (gains.mean(1) - 2 * error)[1:])))
-
-
-def choose_rate(inside: np.ndarray, outside: np.ndarray, calibration_rows: int) -> float:
-    """The rate with the least sum of false rejects and misses; of several, the middle one."""
-    lowest = min(DEFAULT_RATE, TAIL_ROWS / calibration_rows)
-    rates = np.array([rate for rate in RATES if rate >= lowest and rows_needed(rate) <= calibration_rows])
-    missed = (outside[:, None] <= np.quantile(inside, 1 - rates, method="higher")).mean(0)
-    best = np.flatnonzero(np.isclose(rates + missed, (rates + missed).min()))
-    return float(rates[best[len(best) // 2]])
-
-
-def least_rate(rate: float | None) -> float:
-    """The rate that the calibration rows must be able to reach."""
-    return RATES[-1] if rate is None else rate
-
-
-def choosing_rows(data: FitRows, scorer: Scorer, rate: float | None) -> int:
-    """How many calibration rows are spent on choices that OOD examples allow, and so kept from the threshold."""
-    if data.ood is None or (rate is not None and not isinstance(scorer, Auto)):
-        return 0
-    if rate is None and scorer.needs_ood_examples:
-        raise ValueError(
-            "A scorer that learns from the OOD examples cannot also choose the rate with them. Set a rate."
-        )
-    spent = max(len(data.calibration) // 3, 1)
-    require_rows(len(data.calibration) - spent, least_rate(rate), " once a third is set aside to use the OOD examples")
-    return spent
-
-
-def fit_and_calibrate(
-    encoder: Encoder, data: FitRows, scorer: Scorer, rate: float | None, fit_head: bool, per_class: bool
-) -> tuple[Scorer, Calibration, dict[str, float]]:
-    """The fitted scorer, its calibration, and what was measured on the way."""
-    spent = choosing_rows(data, scorer, rate)
-    scorers = [scorer, *(SCORERS[name]() for name in CANDIDATES if spent and isinstance(scorer, Auto))]
-    fit_scorers(encoder, data.train, data.ood, scorers, fit_head)
-    inside = score_rows(encoder, scorers, data.calibration, "Calibrating")
-    choosing, rows = np.split(np.random.default_rng(0).permutation(len(data.calibration)), [spent])
-    best = 0
-    if spent and data.ood is not None:
-        outside = score_rows(encoder, scorers, data.ood).scores
-        best = choose_scorer(inside.scores[:, choosing], outside)
-        rate = rate or choose_rate(inside.scores[best, choosing], outside[best], len(rows))
-        auroc = separation(inside.scores[best, choosing], outside[best])["auroc"]
-        logger.warning(
-            "The OOD examples chose %s (AUROC %.3f on them), at rate %g.", scorer_name(scorers[best]), auroc, rate
-        )
-    labels = encoder.model.config.num_labels
-    calibration = Calibration(inside.scores[best, rows], inside.closest[rows], labels, least_rate(rate), per_class)
-    return scorers[best], calibration, {"accuracy": float(np.mean(inside.closest == data.calibration.labels))}
-
-
-def fit_parts(
-    encoder: Encoder,
-    data: FitRows,
-    data_labels: list[str],
-    scorer: Scorer,
-    rate: float | None,
-    fit_head: bool,
-    per_class: bool,
-    loss: str | None,
-) -> tuple[TorchBackend, Calibration, Manifest]:
-    scorer, calibration, metrics = fit_and_calibrate(encoder, data, scorer, rate, fit_head, per_class)
-    labels = loading.label_names(encoder.model.config)
-    info = Info(
-        base_model=loading.hub_name(encoder.model.config),
-        loss=loss,
-        pairs=data.pairs,
-        training_rows=len(data.train),
-        metrics={"calibration": metrics},
-    )
-    if data_labels != labels:
-        info["data_labels"] = data_labels  # test data will spell them as the training data did
-    manifest = Manifest(
-        scorer_name(scorer),
-        scorer.settings(),
-        labels,
-        encoder.max_length,
-        encoder.precision,
-        calibration.rate,
-        per_class,
-        info,
-    )
-    return TorchBackend(encoder, scorer, check_rows=data.calibration), calibration, manifest
+        if self.preparer.names != labels:
+            info["data_labels"] = self.preparer.names  # test data will spell them as the training data did
+        settings = encoder.max_length, encoder.precision, math.nan, self.per_class
+        return Manifest(scorer_name(scorer), scorer.settings(), labels, *settings, info)

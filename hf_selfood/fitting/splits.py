@@ -1,79 +1,74 @@
-"""Keeping calibration rows apart from training rows."""
+"""Choosing the rows that set the threshold. No model may score a row after learning it, or a near-copy of it."""
 
 import logging
 import math
-from typing import Any
 
 import numpy as np
 
-from ..data.labels import folded
-from ..decision.calibration import require_rows, rows_needed
+from ..decision.calibration import require_rows
+from ..scoring.memory import NO_FOLD
 from ..stats.bank import rank_within_label
-from ..text.tokens import Rows
+from ..text.copies import copy_keys, has_near_copy
+from .rows import TextRows
 
 logger = logging.getLogger(__name__)
 
-HOLD_OUT_SHARE = 0.1
-MAX_HOLD_OUT = 2000
+CROSS_FIT_ROWS = 1000  # up to here, a tenth of the rows would make a shaky threshold and a loss to training
+HOLD_OUT_SHARE, MAX_HOLD_OUT = 0.1, 2000
+LONE_SHARE = 0.02  # of rows that are all there is of their label; from here on, the threshold must count them
+AUGMENTED_SHARE = 0.6  # of calibration rows with a near-copy in training; natural data stays well below
+COMPARED_ROWS = 4000
 
 
-def text_keys(rows: Rows, tokenizer: Any) -> np.ndarray:
-    """One number a row, equal for rows that the model reads as the same text, apart from case and spaces."""
-    return np.array(
-        [
-            hash(folded(text))
-            for chunk in rows.chunks()
-            for text in tokenizer.batch_decode([row[0].tolist() for row in chunk.tokens])
-        ],
-        dtype=np.int64,
-    )
+def distinct(rows: TextRows) -> np.ndarray:
+    """The index of the first copy of each text."""
+    return np.sort(np.unique(copy_keys(rows.texts), return_index=True)[1])
 
 
-def hold_out(rows: Rows, tokenizer: Any, rate: float, seed: int, extra: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Indices of training and of calibration rows: seeded, stratified, and with no text on both sides.
-
-    `extra` makes room for the third of the calibration rows that OOD examples use up.
-    """
-    _, first, text, copies = np.unique(
-        text_keys(rows, tokenizer), return_index=True, return_inverse=True, return_counts=True
-    )
-    distinct = np.sort(first[~rows.blank[first]])
-    labels, rng = rows.labels[distinct], np.random.default_rng(seed)
-    # A repeated text goes last: holding it out would take all its copies from training.
-    ranks = rank_within_label(labels, np.lexsort((rng.random(len(distinct)), copies[text[distinct]])))
-    sizes = np.bincount(labels, minlength=1)[labels]
-    spare = np.flatnonzero(ranks < sizes // 2)
-    require_rows(
-        len(spare),
-        rate,
-        f" to spare, since at most half of each label's distinct texts ({len(distinct)} in all) is used",
-    )
-    size = max(
-        math.ceil(rows_needed(rate) * (1.5 if extra else 1)),
-        min(math.ceil(HOLD_OUT_SHARE * len(distinct)), MAX_HOLD_OUT),
-    )
-    position = (ranks + rng.random(len(ranks))) / sizes
-    held = np.sort(distinct[spare[position[spare].argsort()[:size]]])
-    logger.warning(
-        "No calibration data given: held out %d of %d training rows to set the threshold.", len(held), len(rows)
-    )
-    return np.flatnonzero(~np.isin(text, text[held])), held
+def wants_cross_fitting(rows: TextRows, groups: np.ndarray) -> bool:
+    """Whether rows are too few to spare, or many are of labels from which none can be held out."""
+    leaders = np.unique(groups[groups >= 0])
+    lone = np.bincount(rows.labels[leaders], minlength=rows.labels.max() + 1)[rows.labels] == 1
+    return len(leaders) <= CROSS_FIT_ROWS and len(distinct(rows)) <= 3 * CROSS_FIT_ROWS or lone.mean() > LONE_SHARE
 
 
-def usable_calibration(calibration: Rows, train: Rows, tokenizer: Any, rate: float) -> Rows:
-    """The rows that may set the threshold: labelled, not blank, and no copies of training rows."""
-    known = calibration.select(~calibration.is_ood & ~calibration.blank)
-    copies = np.isin(text_keys(known, tokenizer), text_keys(train, tokenizer))
+def assign_folds(rows: TextRows, groups: np.ndarray, count: int) -> np.ndarray:
+    """A fold for each row: stratified, with near-copies together, and the same whatever the seed or the rows' order."""
+    leaders = np.unique(groups[groups >= 0])
+    order = np.lexsort((copy_keys(rows.select(leaders).texts), rows.labels[leaders]))
+    folds = np.full(len(rows) + 1, NO_FOLD)  # the last stands for the group -1
+    folds[leaders[order]] = np.arange(len(leaders)) % count
+    return folds[groups]
+
+
+def hold_out(rows: TextRows, groups: np.ndarray, least: int, seed: int) -> np.ndarray:
+    """A mask of the rows to keep from training: seeded, stratified, in whole groups, and at most half of a label's."""
+    leaders, rng = np.unique(groups[groups >= 0]), np.random.default_rng(seed)
+    first, labels = distinct(rows), rows.labels[leaders]
+    members = np.bincount(groups[first][groups[first] >= 0], minlength=len(rows))[leaders]
+    ranks = rank_within_label(labels, rng.permutation(len(leaders)))
+    spare = np.flatnonzero(ranks < np.bincount(labels)[labels] // 2)
+    # Each label gives by its share of the texts, also where it has more groups than were formed.
+    texts_per_group = np.bincount(labels, members)[labels] / np.bincount(labels)[labels]
+    position = (ranks + rng.random(len(ranks))) * texts_per_group / np.bincount(rows.labels[first])[labels]
+    order = spare[position[spare].argsort()]
+    size = max(least, min(math.ceil(HOLD_OUT_SHARE * len(first)), MAX_HOLD_OUT))
+    return np.isin(groups, leaders[order[: np.searchsorted(members[order].cumsum(), size) + 1]])
+
+
+def without_copies(calibration: TextRows, learnt_keys: np.ndarray, rate: float) -> TextRows:
+    """The given rows that the model has not learnt."""
+    copies = np.isin(copy_keys(calibration.texts), learnt_keys)
     detail = f" once {copies.sum()} copies of training texts are left out" if copies.any() else ""
     require_rows(int((~copies).sum()), rate, detail)
     if copies.any():
         logger.warning("Left out %d calibration rows that also occur in the training data.", copies.sum())
-    return known.select(~copies)
+    return calibration.select(~copies)
 
 
-def served_length(train: Rows, calibration: Rows) -> int:
-    """Where to cut new text, given rows that someone else tokenised: where they were cut, or at the longest."""
-    longest = int(calibration.lengths.max())
-    # If no calibration row is as long as many training rows are, calibration was cut shorter, and its length rules.
-    was_cut = np.mean(train.lengths <= longest) ** len(calibration) < 1e-3
-    return longest if was_cut else max(longest, int(train.lengths.max()))
+def near_copies_to_leave_out(calibration: TextRows, train: TextRows) -> np.ndarray:
+    """A mask of the near-copies of training rows, if they are so many that both sets must stem from the same texts."""
+    near = has_near_copy(calibration.texts[:: math.ceil(len(calibration) / COMPARED_ROWS)], train.texts)
+    if near.mean() <= AUGMENTED_SHARE:
+        return np.zeros(len(calibration), bool)
+    return near if len(near) == len(calibration) else has_near_copy(calibration.texts, train.texts)

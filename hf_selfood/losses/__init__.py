@@ -3,7 +3,7 @@
 from .base import Loss
 from .base import Step as Step
 from .crl import CorrectnessRanking
-from .cross_entropy import CrossEntropy
+from .cross_entropy import CrossEntropy as CrossEntropy
 from .idil import IDIL
 from .idil import idil_loss as idil_loss
 from .idil_ce import IDILCrossEntropy

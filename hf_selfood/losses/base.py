@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import torch.nn.functional as F
@@ -16,7 +16,6 @@ class Step:
     Attributes:
         vectors: (B, H) token means of the last layer, if the loss `needs_vectors`.
         rows: (B,) indices into the training data, if the loss `needs_rows` and this is training.
-        keys: (B,) `anchors.text_keys`, if the loss's `labels_are_faint` and this is training.
         progress: the share of training done, from 0 to 1.
         adversarial: in training, maps a loss of `vectors` and a radius to the `vectors` of the batch with its token
             embeddings moved by that radius up the gradient of that loss.
@@ -26,7 +25,6 @@ class Step:
     rows: Tensor | None = None
     progress: float = 1.0
     adversarial: Callable[[Callable[[Tensor], Tensor], float], Tensor] | None = None
-    keys: Tensor | None = None
 
 
 class Loss(nn.Module):
@@ -46,24 +44,19 @@ class Loss(nn.Module):
     scorer: ClassVar[str] = "auto"
     """The scorer that belongs to the method, used where none is named."""
     per_class_thresholds: ClassVar[bool] = False
+    class_weight: Tensor | None
+    """(C,) weights of the cross-entropy term. The trainer sets them from its setting of that name."""
 
     def __init__(self, label_smoothing: float = 0.0) -> None:
         super().__init__()
         self.label_smoothing = label_smoothing
+        self.register_buffer("class_weight", None, persistent=False)
 
     def prepare(self, num_rows: int, num_labels: int, width: int) -> None:
         """Make the buffers for a new run. `width` is the model's hidden size."""
 
     def start_from(self, vectors: Tensor, labels: Tensor) -> None:
         """See the untrained model's (B, H) vectors for a sample of the training rows."""
-
-    @property
-    def labels_are_faint(self) -> bool:
-        """What `start_from` found. If so, `anchor_at` is called next, and by default every layer trains."""
-        return False
-
-    def anchor_at(self, keys: Tensor, vectors: Tensor) -> None:
-        """See the untrained model's (B, H) vectors for a larger sample, with their `anchors.text_keys`."""
 
     def order(
         self, labels: np.ndarray, batch_size: int, progress: float, rng: np.random.Generator
@@ -72,7 +65,7 @@ class Loss(nn.Module):
         return None
 
     def cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
-        return F.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
+        return F.cross_entropy(logits, labels, self.class_weight, label_smoothing=self.label_smoothing)
 
     def forward(self, logits: Tensor, labels: Tensor, step: Step | None = None) -> Tensor:
         raise NotImplementedError
@@ -83,7 +76,7 @@ class FunctionLoss(Loss):
 
     has_cross_entropy = False
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[[Tensor, Tensor], Tensor]) -> None:
         super().__init__()
         self.function = function
 

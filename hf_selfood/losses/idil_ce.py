@@ -4,11 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..stats.moments import faintness
-from .anchors import Anchors
 from .base import Loss, Step
 
-MOMENTUM = 0.97  # of a class mean, for each row of its label
+MOMENTUM = 0.97  # of a class mean, for each row of its label: it follows about the last thirty
 
 
 def ranking(scores: Tensor, labels: Tensor) -> Tensor:
@@ -27,32 +25,18 @@ class IDILCrossEntropy(Loss):
     The cosines are those of the last layer's token mean, which is what the scorers read. The class means are running
     averages, so the loss adds no parameter to the model. Given logits alone, it ranks those.
 
-    Where the labels are faint in the untrained vectors, pulling those to class means would erase the topics that they
-    do hold. `cosine_share` then falls to 0, which drops the cosine term and ranks the logits instead. The vectors are
-    anchored where they were, and the labels are learned on the token that the head reads.
-
     Args:
         ranking_weight: of the ranking term. 0 gives the same recipe without IDIL.
         scale: multiplies the cosines.
-        anchor_weight: of the anchors, where the labels are faint.
     """
 
     needs_vectors = True
     warm_starts = True
     means: Tensor
-    cosine_share: Tensor
 
-    def __init__(
-        self, ranking_weight: float = 0.5, scale: float = 16.0, label_smoothing: float = 0.0, anchor_weight: float = 3.0
-    ) -> None:
+    def __init__(self, ranking_weight: float = 0.5, scale: float = 16.0, label_smoothing: float = 0.0) -> None:
         super().__init__(label_smoothing)
-        self.ranking_weight, self.scale, self.anchor_weight = ranking_weight, scale, anchor_weight
-        self.anchors = Anchors()
-        self.register_buffer("cosine_share", torch.ones(()))
-
-    @property
-    def labels_are_faint(self) -> bool:
-        return bool(self.cosine_share < 1)
+        self.ranking_weight, self.scale = ranking_weight, scale
 
     def prepare(self, num_rows: int, num_labels: int, width: int) -> None:
         self.register_buffer("means", torch.zeros(num_labels, width))
@@ -60,10 +44,6 @@ class IDILCrossEntropy(Loss):
     def start_from(self, vectors: Tensor, labels: Tensor) -> None:
         vectors = F.normalize(vectors, dim=1)
         self.means = F.normalize(self.means.index_add(0, labels, vectors), dim=1)
-        self.cosine_share.fill_(1 - faintness(vectors, labels))
-
-    def anchor_at(self, keys: Tensor, vectors: Tensor) -> None:
-        self.anchors.keep(keys, vectors)
 
     def forward(self, logits: Tensor, labels: Tensor, step: Step | None = None) -> Tensor:
         loss = self.cross_entropy(logits, labels)
@@ -73,10 +53,7 @@ class IDILCrossEntropy(Loss):
         scores = self.scale * vectors @ F.normalize(self.means, dim=1).T
         if self.training:
             self._follow(vectors.detach(), labels)
-        if step.keys is not None:
-            loss = loss + self.anchor_weight * (1 - self.cosine_share) * self.anchors(step.keys, vectors)
-        loss = loss + self.cosine_share * self.cross_entropy(scores, labels)
-        return loss + self.ranking_weight * ranking(logits.lerp(scores, self.cosine_share), labels)
+        return loss + self.cross_entropy(scores, labels) + self.ranking_weight * ranking(scores, labels)
 
     def _follow(self, vectors: Tensor, labels: Tensor) -> None:
         counts = self.means.new_zeros(len(self.means), 1).index_add_(0, labels, torch.ones_like(vectors[:, :1]))

@@ -9,7 +9,6 @@ from typing import TypeGuard
 from torch import nn
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..data.labels import folded, listing
 from .plain import float32_copy, merge_adapters, unwrapped
 from .plain import plain_copy as plain_copy
 from .weights import classifier_class, fill
@@ -148,24 +147,6 @@ def set_label_names(config: PreTrainedConfig, names: Sequence[str]) -> None:
     config.id2label = dict(enumerate(names))
     config.label2id = {name: index for index, name in enumerate(names)}
     config.problem_type = "single_label_classification"
-
-
-def data_names_for_head(
-    config: PreTrainedConfig, found: Sequence[str], class_names: Sequence[str] | None
-) -> list[str] | None:
-    """What the data calls each output of an existing head, or None if the head has no names to go by."""
-    own = label_names(config)
-    if set(found) <= set(own):
-        return own
-    spelled = {folded(name): name for name in found}
-    if len(spelled) == len(found) and set(spelled) <= set(map(folded, own)):
-        return [spelled.get(folded(name), name) for name in own]
-    if set(found) <= set(numbers := [str(index) for index in range(len(own))]):
-        return numbers
-    if not has_label_names(config):
-        return list(class_names) if class_names and len(class_names) == len(own) else None
-    unknown = [name for name in found if folded(name) not in set(map(folded, own))] or found
-    raise ValueError(f"The data has labels that the model has not: {listing(unknown)}. The model's are {listing(own)}.")
 
 
 def hub_name(config: PreTrainedConfig) -> str | None:

@@ -1,7 +1,8 @@
 """The default scorer. docs/methods.md gives the reasons for its parts."""
 
-import math
+import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -11,19 +12,24 @@ from torch import Tensor
 from ..modeling.features import Features
 from ..modeling.head import Head
 from ..stats.bank import BANK_SIZE, Bank, rank_within_label
-from ..stats.moments import explained_share, faintness
+from ..stats.moments import labels_are_broad
 from .base import Scorer
 from .knn import in_blocks
 from .mahalanobis import Mahalanobis, nearest_centre
 
-SHARPNESS, RIDGE, NEIGHBOUR_WEIGHT = 4.0, 0.3, 2.0
-RIDGE_ROWS = 8192  # the solve is cubic in this
-PROBE_ROWS = 1024
-GUARD_OFFSET = 1.2
-LEAST_SPREAD = 0.1
-STEADY_SPREADS = (0.22, 0.32)  # of style: news articles are near the first, and short queries above the second
-WEAK_SHARES = (0.15, 0.35)  # explained after training: most sets of topics are above the second
+SHARPNESS = 4.0  # the kernel falls to exp(-4) at the mean distance between two training texts
+RIDGE = 0.3  # the noise that the kernel classifier allows each row, so that one wrong label bends it little
+NEIGHBOUR_WEIGHT = 2.0  # puts the distance to the nearest text on the scale of the classifier's outputs
+OOD_WEIGHT = 4.0  # OOD rows are few and scattered, so their output stays low even among them
+STYLE_OFFSET = 1.2  # style decides only where it is plainly off, since unseen intents share the style of known ones
+LEAST_SPREAD = 0.1  # of a score, for training rows that are all alike
+RIDGE_ROWS, PROBE_ROWS = 8192, 1024  # bounds on the work: the solve is cubic in the first
 COPY = 1e-5
+
+
+def meaning(views: Tensor) -> Tensor:
+    """(B, H) unit vectors from `Features.views`."""
+    return F.normalize(views[:, 0] + views[:, 1], dim=1).float()
 
 
 def _standardiser(values: Tensor) -> Tensor:
@@ -32,105 +38,124 @@ def _standardiser(values: Tensor) -> Tensor:
     return torch.stack([median, ((upper - median) / 1.2816).clamp_min(LEAST_SPREAD)])
 
 
-def _style_scale(values: Tensor) -> Tensor:
-    """The standardiser, with its centre lowered where style varies little, so that the guard comes in sooner."""
-    centre, spread = _standardiser(values)
-    return torch.stack(
-        [centre - spread * float(np.interp(float(spread), STEADY_SPREADS, (GUARD_OFFSET / 2, 0))), spread]
-    )
-
-
-def _style_weight(vectors: Tensor, labels: Tensor, words: Bank) -> float:
-    """Up to a half where labels are few, and faint in the embeddings or still weak in the vectors; 0 for intents."""
-    few = np.interp(math.log2(len(labels.unique())), (3, 4), (1, 0))
-    weak = float(np.interp(explained_share(vectors, labels), WEAK_SHARES, (1, 0)))
-    return float(few * max(weak, faintness(words.vectors, words.labels)) / 2)
+def _standardised(values: Tensor, scale: Tensor) -> Tensor:
+    return (values.double() - scale[0]) / scale[1]
 
 
 @dataclass(eq=False)
 class Auto(Scorer):
-    """The larger of two standardised scores, from one forward pass.
+    """The larger of two standardised scores.
 
     `topic` asks whether the text fits a label: the distance to its nearest training text, less the top output of a
-    kernel ridge classifier, which falls towards 0 both between labels and away from all of them. `style` asks whether
-    it is the same kind of text: the log Mahalanobis distance of its layer average.
+    kernel ridge classifier, which falls towards 0 both between labels and away from all of them. OOD rows, if it has
+    been taught any, get one more output, which is added. `style` asks whether it is the same kind of text: the log
+    Mahalanobis distance of its layer average. Where the labels are broad, style is also half of the first score.
 
     Both are standardised by leave-one-out scores of training rows, so no calibration row is spent.
+
+    Args:
+        bank_size: the most training texts whose vectors are kept.
     """
 
     holds_bank = True
 
     bank_size: int = BANK_SIZE
 
-    @staticmethod
-    def _vectors(features: Features) -> Tensor:
-        return F.normalize(features.view("last") + features.view("average"), dim=2)[:, 0].float()
-
     def start(self) -> None:
-        self._bank, self._probes, self._style = Bank(self.bank_size), Bank(PROBE_ROWS), Mahalanobis()
-        self._words = Bank(PROBE_ROWS)
+        self._bank, self._style = Bank(self.bank_size), Mahalanobis()
         self._style.start()
-        self._rows = 0
 
     def update(self, features: Features, labels: Tensor) -> None:
-        self._bank.add(self._vectors(features), labels)
-        self._probes.add(features.view("average"), labels)
-        self._words.add(F.normalize(features.mean[:, 0], dim=1), labels)
+        self._bank.add(features.views, labels)
         self._style.update(features, labels)
-        self._rows += len(labels)
 
     def finish(self, head: Head | None) -> None:
-        bank, probes, words, style = (vars(self).pop(name) for name in ("_bank", "_probes", "_words", "_style"))
+        bank, style = vars(self).pop("_bank"), vars(self).pop("_style")
         style.finish(head)
-        # The ridge takes the first rows, so spread the labels evenly from the top.
-        shuffled = np.random.default_rng(0).permutation(len(bank.labels))
-        order = shuffled[rank_within_label(bank.labels.cpu().numpy(), shuffled)[shuffled].argsort(kind="stable")]
-        order[:RIDGE_ROWS] = np.random.default_rng(0).permutation(order[:RIDGE_ROWS])  # the last become the probes
-        vectors, labels = bank.vectors[order], bank.labels[order]
-        variance = (vectors - vectors.mean(0)).square().sum(1).mean().clamp_min(1e-4)
-        weights, topic = self._solve(vectors, labels[:RIDGE_ROWS], variance)
-        seen = nearest_centre(probes.vectors, **style.state)
-        left_out = seen / (1 - seen / self._rows).clamp_min(0.05)  # Sherman-Morrison, ignoring the shrinkage
+        shuffled = torch.from_numpy(np.random.default_rng(0).permutation(len(bank.labels)))
+        views, labels = bank.vectors[shuffled], bank.labels[shuffled]
+        vectors, seen = meaning(views), nearest_centre(views[:PROBE_ROWS, 1:], **style.state)
+        left_out = seen / (1 - seen / bank.seen).clamp_min(0.05)  # Sherman-Morrison, ignoring the shrinkage
         self.state = {
             **{f"style.{name}": tensor for name, tensor in style.state.items()},
-            "bank": vectors,
-            "variance": variance,
-            "weights": weights,
-            "topic_scale": _standardiser(topic),
-            "style_scale": _style_scale(left_out.log1p()),
-            "style_weight": variance.new_tensor(_style_weight(vectors, labels, words)),
+            "variance": (vectors - vectors.mean(0)).square().sum(1).mean().clamp_min(1e-4),
+            "style_scale": _standardiser(left_out.log1p()),
+            "style_weight": vectors.new_tensor(labels_are_broad(vectors, labels) / 2),
         }
+        self._solve(vectors, labels, bank.rows[shuffled], vectors[:0])
 
-    @staticmethod
-    def _solve(vectors: Tensor, labels: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        """Ridge weights for the first `len(labels)` vectors, and leave-one-out topic scores of the last of those."""
-        rows, targets = vectors[: len(labels)], F.one_hot(labels.unique(return_inverse=True)[1]).float()
+    def refitted(self, vectors: Tensor, labels: Tensor, rows: Tensor, outside: Tensor) -> Self:
+        """A copy with another bank, whose earlier rows are kept first, and with the vectors of OOD texts.
+
+        Args:
+            vectors: (N, H) unit vectors of labelled texts.
+            labels: (N,) their labels.
+            rows: (N,) numbers that `state["rows"]` keeps with them.
+            outside: (M, H) unit vectors of OOD texts.
+        """
+        other = copy.copy(self)
+        other.state = {name: tensor for name, tensor in self.state.items() if not name.startswith("outside")}
+        other._solve(vectors, labels, rows, outside)
+        return other
+
+    def with_styles(self, views: list[Tensor]) -> Self:
+        """A copy that also knows the style of new labels, from the `Features.views` of each one's texts."""
+        other, state = copy.copy(self), self.state
+        centres = [(own[:, 1].mean(0) - state["style.origin"]) @ state["style.whitening"] for own in views]
+        other.state = state | {"style.centres": torch.cat([state["style.centres"], *centres], 1)}
+        return other
+
+    def _solve(self, vectors: Tensor, labels: Tensor, rows: Tensor, outside: Tensor) -> None:
+        # The ridge takes the first rows, so spread the labels evenly from the top.
+        order = rank_within_label(labels.cpu().numpy(), np.arange(len(labels))).argsort(kind="stable")[: self.bank_size]
+        order[:RIDGE_ROWS] = np.random.default_rng(0).permutation(order[:RIDGE_ROWS])  # the last become the probes
+        vectors, labels, variance = vectors[order], labels[order], self.state["variance"]
+        points = torch.cat([outside, vectors[:RIDGE_ROWS]])
+        known = labels[:RIDGE_ROWS].unique(return_inverse=True)[1]
+        targets = F.one_hot(F.pad(known, (len(outside), 0), value=int(known.max()) + 1)).float()
         # Squared gaps about the mean: 1 - cosine would lose too many digits where all vectors are alike.
-        centred = (rows - rows.mean(0)) * (SHARPNESS / variance).sqrt()
+        centred = (points - points.mean(0)) * (SHARPNESS / variance).sqrt()
         halves = centred.square().sum(1) / 2
         kernel = (centred @ centred.T).sub_(halves).sub_(halves[:, None]).exp_()
         kernel.diagonal().add_(RIDGE)
         factor = torch.linalg.cholesky(kernel)
         del kernel
         weights = torch.cholesky_solve(targets, factor)
-        last = slice(-PROBE_ROWS, None)
+        state = {"bank": vectors, "labels": labels, "rows": rows[order], "weights": weights[len(outside) :]}
+        if len(outside):
+            state |= {"outside": outside, "outside_weights": weights[: len(outside)]}
+        self.state |= {name: tensor.contiguous() for name, tensor in state.items()}
+        last = slice(-min(PROBE_ROWS, len(known)), None)
         left_out = targets[last] - weights[last] / torch.cholesky_inverse(factor[last, last]).diagonal()[:, None]
-        distances = 1 - rows[last] @ vectors.T
+        distances = 1 - points[last] @ vectors.T
         nearest = distances.masked_fill(distances < COPY, 2).amin(1)
-        return weights, NEIGHBOUR_WEIGHT * (nearest / variance).clamp_max(1) - left_out.amax(1)
+        topic = NEIGHBOUR_WEIGHT * (nearest / variance).clamp_max(1) - self._fit(left_out)
+        self.state["topic_scale"] = _standardiser(topic)
+
+    def _fit(self, outputs: Tensor) -> Tensor:
+        """How well texts fit a label, from the ridge's outputs."""
+        if "outside" not in self.state:
+            return outputs.amax(1)
+        return outputs[:, :-1].amax(1) - OOD_WEIGHT * outputs[:, -1]
+
+    def _kernel(self, similarity: Tensor) -> Tensor:
+        return ((similarity - 1) * (SHARPNESS / self.state["variance"])).exp()
 
     def _topic(self, vectors: Tensor) -> Tensor:
-        similarity, weights, variance = vectors @ self.state["bank"].T, self.state["weights"], self.state["variance"]
-        kernel = ((similarity[:, : len(weights)] - 1) * (SHARPNESS / variance)).exp()
-        return NEIGHBOUR_WEIGHT * (1 - similarity.amax(1)) / variance - (kernel @ weights).amax(1)
+        state = self.state
+        similarity = vectors @ state["bank"].T
+        outputs = self._kernel(similarity[:, : len(state["weights"])]) @ state["weights"]
+        if "outside" in state:
+            outputs = outputs + self._kernel(vectors @ state["outside"].T) @ state["outside_weights"]
+        return NEIGHBOUR_WEIGHT * (1 - similarity.amax(1)) / state["variance"] - self._fit(outputs)
+
+    def score_views(self, views: Tensor) -> Tensor:
+        """The scores of texts whose `Features.views` were kept."""
+        state = self.state
+        distance = nearest_centre(views[:, 1:], state["style.origin"], state["style.whitening"], state["style.centres"])
+        topic = _standardised(in_blocks(self._topic, meaning(views)), state["topic_scale"])
+        style = _standardised(distance.log1p(), state["style_scale"])
+        return torch.maximum(topic + state["style_weight"] * (style - topic), style - STYLE_OFFSET)
 
     def score(self, features: Features) -> Tensor:
-        def standardised(values: Tensor, scale: Tensor) -> Tensor:
-            return (values.double() - scale[0]) / scale[1]
-
-        state = self.state
-        points = features.view("average")
-        distance = nearest_centre(points, state["style.origin"], state["style.whitening"], state["style.centres"])
-        topic = standardised(in_blocks(self._topic, self._vectors(features)), state["topic_scale"])
-        style = standardised(distance.log1p(), state["style_scale"])
-        return torch.maximum(topic + state["style_weight"] * (style - topic), style - GUARD_OFFSET)
+        return self.score_views(features.views)

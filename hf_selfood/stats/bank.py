@@ -28,12 +28,14 @@ class Bank:
     """
 
     def __init__(self, size: int) -> None:
-        self.size = size
+        self.size, self.seen = size, 0
         self._generator = torch.Generator().manual_seed(0)
         self._columns: list[Tensor] = []
 
     def add(self, vectors: Tensor, labels: Tensor) -> None:
-        columns = [vectors, labels.cpu(), torch.rand(len(labels), generator=self._generator, dtype=torch.float64)]
+        priorities = torch.rand(len(labels), generator=self._generator, dtype=torch.float64)
+        columns = [vectors, labels.cpu(), priorities, torch.arange(self.seen, self.seen + len(labels))]
+        self.seen += len(labels)
         if self._columns:
             columns = [torch.cat(pair) for pair in zip(self._columns, columns, strict=True)]
         if len(columns[0]) > self.size:
@@ -45,6 +47,11 @@ class Bank:
     @property
     def vectors(self) -> Tensor:
         return self._columns[0]
+
+    @property
+    def rows(self) -> Tensor:
+        """The place of each kept row among all that were added."""
+        return self._columns[3].to(self.vectors.device)
 
     @property
     def labels(self) -> Tensor:

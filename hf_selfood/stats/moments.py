@@ -1,10 +1,9 @@
 """Class means, and the spread of vectors about them."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
-FAINT_SHARES = (0.02, 0.035)
+BROAD_SHARE = 0.1
 
 
 def explained_share(vectors: Tensor, labels: Tensor) -> float:
@@ -17,9 +16,12 @@ def explained_share(vectors: Tensor, labels: Tensor) -> float:
     return 1 - float(within / vectors.var(0).sum().clamp_min(1e-10))
 
 
-def faintness(vectors: Tensor, labels: Tensor) -> float:
-    """1 where labels barely show in untrained vectors, as sentiment does, down to 0 for topics and intents."""
-    return float(np.interp(explained_share(vectors, labels), FAINT_SHARES, (1, 0)))
+def labels_are_broad(vectors: Tensor, labels: Tensor) -> bool:
+    """Whether the labels explain less than a tenth of how texts differ, as sentiment and broad topics do.
+
+    Training keeps what tells the labels apart and wears away the rest, which for such labels is nearly everything.
+    """
+    return explained_share(vectors, labels) < BROAD_SHARE
 
 
 class Moments:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -135,12 +135,13 @@ class Rows:
     def is_ood(self) -> np.ndarray:
         return self.labels == OOD
 
-    def select(self, which: np.ndarray) -> "Rows":
+    def select(self, which: np.ndarray) -> Self:
         """The rows at the given indices, or under a boolean mask."""
         indices = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows([self.tokens[index] for index in indices], self.labels[indices], self.blank[indices])
+        columns: list[Any] = [[own[row] for row in indices] if isinstance(own, list) else own[indices] for own in vars(self).values()]
+        return type(self)(*columns)
 
-    def chunks(self) -> Iterator["Rows"]:
+    def chunks(self) -> Iterator[Self]:
         for start in range(0, len(self), CHUNK_ROWS):
             yield self.select(np.arange(start, min(start + CHUNK_ROWS, len(self))))
 

@@ -1,11 +1,14 @@
 """Finding a checkpoint to resume from, and keeping the loss's state in it."""
 
+import copy
 import json
 from pathlib import Path
 
 import safetensors.torch
+from transformers import TrainingArguments
 
 from ..losses import Loss
+from .config import IDILConfig
 
 LOSS_STATE = "loss_state.safetensors"
 
@@ -20,6 +23,15 @@ def last_whole_checkpoint(folder: str | Path) -> str | None:
             continue
         return str(path)
     return None
+
+
+def picklable(args: TrainingArguments) -> TrainingArguments:
+    """Arguments for a checkpoint, which pickles them: a user's loss may be a lambda."""
+    if not isinstance(args, IDILConfig):
+        return args
+    args, names = copy.copy(args), args.to_dict()
+    args.loss, args.scorer = names["loss"], names["scorer"]
+    return args
 
 
 def save_loss(loss: Loss, folder: str) -> None:

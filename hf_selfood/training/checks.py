@@ -1,38 +1,42 @@
 """What is refused before the first training step, with the reason and the way out."""
 
+import copy
+import logging
+
 import torch
 from accelerate import ParallelismConfig
 from accelerate.utils import parse_flag_from_env
 from torch import nn
 from transformers import PreTrainedTokenizerBase, TrainingArguments
 
-from ..modeling.checks import check_classifier
 from ..modeling.encoder import Encoder
 from ..modeling.loading import length_limit
 from ..modeling.plain import plain_copy
-
-
-def check_model(model: nn.Module, tokenizer: PreTrainedTokenizerBase) -> None:
-    """Refuse a model that could not become a detector once it is trained.
-
-    Args:
-        model: as it is given to the trainer. It is not changed.
-        tokenizer: its tokenizer, with a padding token.
-    """
-    check_classifier(model, tokenizer)
 
 
 def survives_bf16(model: nn.Module, tokenizer: PreTrainedTokenizerBase, device: torch.device | None = None) -> bool:
     """False if the model fails, or gives other results, in bfloat16.
 
     Args:
-        model: one that `check_model` accepts. It is not changed.
+        model: one that `check_classifier` accepts. It is not changed.
         tokenizer: its tokenizer.
         device: where it will train, if it is not there yet.
     """
     plain = plain_copy(model)
     encoder = Encoder(plain, tokenizer, length_limit(plain.config, tokenizer, None), "bfloat16")
     return encoder.to(device or encoder.device).precision == "bfloat16"
+
+
+def with_working_precision(
+    args: TrainingArguments, model: nn.Module, tokenizer: PreTrainedTokenizerBase
+) -> TrainingArguments:
+    """`args`, or a copy in float32 if the model cannot run in bfloat16."""
+    if not args.bf16 or survives_bf16(model, tokenizer, args.device):
+        return args
+    logging.getLogger(__name__).warning("%s does not run in bfloat16, so it trains in float32.", type(model).__name__)
+    args = copy.copy(args)
+    args.bf16, args.mixed_precision = False, "no"
+    return args
 
 
 def check_arguments(args: TrainingArguments) -> None:

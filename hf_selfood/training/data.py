@@ -1,7 +1,7 @@
 """The trainer's data: raw text or a user's tokenised data set in, token rows out."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,12 +11,17 @@ import numpy as np
 import torch
 from transformers import DataCollatorWithPadding
 
-from ..data.examples import read_examples
+from ..data.columns import NoColumn
+from ..data.examples import Examples, Source, read_examples
 from ..data.labels import label_name
-from ..data.options import DataOptions
 from ..data.table import in_chunks
-from ..fitting.prepare import tokenise
+from ..fitting.data import Preparer
+from ..fitting.rows import TextRows
 from ..text.tokens import OOD, Rows
+
+Collator = Callable[[list[Any]], Any]
+TrainerData = Source | torch.utils.data.Dataset
+"""Raw text from any source, or a tokenised data set."""
 
 LABEL_KEYS = ("label", "labels", "label_ids")
 ROW_KEY = "selfood_row"
@@ -37,10 +42,12 @@ def _items(dataset: Any) -> Iterator[Mapping[str, Any]]:
         yield from (dataset[row] for row in range(len(dataset)))
 
 
-def is_raw(data: Any, collator: Any) -> bool:
+def is_raw(data: Any, collator: Collator | None) -> bool:
     """Whether the trainer has to tokenise `data`. A user's own collator may do that itself."""
-    if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "columns") or hasattr(data, "texts"):
+    if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "columns") or isinstance(data, Examples):
         return True
+    if isinstance(data, Rows):
+        return False
     if not is_stream(data) and not len(data):
         raise ValueError("The data set has no rows.")
     first = next(iter(data)) if is_stream(data) else data[0]
@@ -57,61 +64,58 @@ def subset(dataset: Any, rows: np.ndarray) -> Any:
     return dataset.select(rows) if hasattr(dataset, "select") else torch.utils.data.Subset(dataset, rows.tolist())
 
 
-@dataclass
-class RowReader:
-    """Reads any data set that the trainer is given. `names` is what raw data calls each output of the head."""
-
-    tokenizer: Any
-    collator: Any
-    names: list[str]
-    max_length: int
-    options: DataOptions
-
-    def read(self, data: Any, split: str) -> tuple[Any, Rows]:
-        """The data set for Trainer's own loops, and the same rows for the detector."""
-        if isinstance(data, Rows):
-            return data, data
-        if is_raw(data, self.collator):
-            examples = read_examples(data, self.options, split)
-            rows = tokenise(examples, self.names, self.tokenizer, self.max_length, self.options)
-            return rows, rows
-        labels: list[int] = []
-
-        def encodings() -> Iterator[Mapping[str, Any]]:
-            for row, item in enumerate(_items(data)):
-                label, encoding = self._split(item)
-                labels.append(self._index(label, f"{split} data, row {row}"))
-                yield encoding
-
-        return data, Rows.from_encodings(encodings(), labels, self.tokenizer.num_special_tokens_to_add())
-
-    def _split(self, item: Any) -> tuple[Any, Mapping[str, Any]]:
-        key = next((key for key in LABEL_KEYS if key in item), None) if isinstance(item, Mapping) else None
-        if key and "input_ids" in item:
-            return item[key], item
-        unlabelled = key is not None and item[key] is None
-        batch = self.collator([{**item, key: 0} if unlabelled else item]) if self.collator else {}
-        if "labels" not in batch or "input_ids" not in batch:
-            raise ValueError(
-                "Tokenised data needs `input_ids` and a `label` or `labels` column, or a collator that adds them."
-            )
-        return None if unlabelled else batch["labels"][0], batch
-
-    def _index(self, cell: Any, where: str) -> int:
-        name = label_name(cell, where)
-        if name is None:
-            return OOD
-        if isinstance(cell, str):
-            raise ValueError(f"{where}: the label is {cell!r}, but tokenised data needs label indices.")
-        index = int(cell)
-        if 0 <= index < len(self.names):
-            return index
-        if self.options.unseen_labels == "ood":
-            return OOD
+def _label_and_encoding(item: Any, collator: Collator | None) -> tuple[object, Mapping[str, Any]]:
+    key = next((key for key in LABEL_KEYS if key in item), None) if isinstance(item, Mapping) else None
+    if key and "input_ids" in item:
+        return item[key], item
+    unlabelled = key is not None and item[key] is None
+    batch = collator([{**item, key: 0} if unlabelled else item]) if collator else {}
+    if "labels" not in batch or "input_ids" not in batch:
         raise ValueError(
-            f"{where}: training never saw the label {index}, as the model has labels 0 to {len(self.names) - 1}. "
-            "Give an OOD row a null label."
+            "Tokenised data needs `input_ids` and a `label` or `labels` column, or a collator that adds them."
         )
+    return None if unlabelled else batch["labels"][0], batch
+
+
+def _label_index(cell: Any, where: str, preparer: Preparer) -> int:
+    if label_name(cell, where) is None:
+        return OOD
+    if isinstance(cell, str):
+        raise ValueError(f"{where}: the label is {cell!r}, but tokenised data needs label indices.")
+    if 0 <= (index := int(cell)) < len(preparer.names):
+        return index
+    if preparer.options.unseen_labels == "ood":
+        return OOD
+    raise ValueError(
+        f"{where}: training never saw the label {index}, as the model has labels 0 to {len(preparer.names) - 1}. "
+        "Give an OOD row a null label."
+    )
+
+
+def token_rows(dataset: Any, split: str, collator: Collator | None, preparer: Preparer) -> TextRows:
+    """The rows of a user's tokenised data set."""
+    labels: list[int] = []
+
+    def encodings() -> Iterator[Mapping[str, Any]]:
+        for row, item in enumerate(_items(dataset)):
+            label, encoding = _label_and_encoding(item, collator)
+            labels.append(_label_index(label, f"{split} data, row {row}", preparer))
+            yield encoding
+
+    rows = Rows.from_encodings(encodings(), labels, preparer.tokenizer.num_special_tokens_to_add())
+    return TextRows.decoded(rows, preparer.tokenizer)
+
+
+def rows_to_predict(source: Source, preparer: Preparer) -> Rows | list[dict[str, list[int] | int]]:
+    """Raw text as a data set for `Trainer.predict`, with labels if it has any."""
+    try:
+        examples = read_examples(source, preparer.options, "test")
+    except NoColumn:
+        examples = read_examples(source, preparer.options, "test", labelled=False)
+    rows = preparer.tokenise(examples)
+    if not rows.is_ood.all():
+        return rows
+    return [{key: value for key, value in rows[row].items() if key != "labels"} for row in range(len(rows))]
 
 
 class Numbered(torch.utils.data.Dataset):
@@ -131,7 +135,7 @@ class Numbered(torch.utils.data.Dataset):
 class NumberingCollator:
     """Passes the indices of `Numbered` around a collator that does not expect them."""
 
-    collator: Any
+    collator: Collator
 
     def __call__(self, items: list[dict[str, Any]]) -> dict[str, Any]:
         if ROW_KEY not in items[0]:

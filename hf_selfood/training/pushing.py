@@ -4,9 +4,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import CommitInfo
+
+from ..detector import OODDetector
 from ..hub import card, transfer
 from ..hub.model_files import ADAPTER_CONFIG, MODEL_FILES
+from ..scorers import Scorer
 from .checkpoints import LOSS_STATE
+from .loop import LossTrainer
 
 logger = logging.getLogger(__name__)
 
@@ -21,23 +26,17 @@ def card_details(given: dict[str, Any]) -> dict[str, Any]:
     return {CARD_NAMES.get(key, key): value for key, value in given.items() if value and key not in UNUSED_CARD_NAMES}
 
 
-class HubMethods:
+class PushingTrainer(LossTrainer):
     """Replaces Trainer's uploads, which make public repos and send nearly all of `output_dir`."""
 
-    args: Any
-    detector: Any
-    scorer: Any
+    detector: OODDetector | None
+    scorer: Scorer
     hub_model_id: Any
-    state: Any
-    control: Any
-    callback_handler: Any
-    is_world_process_zero: Any
-    save_model: Any
 
     def _repo_name(self) -> str:
-        return self.hub_model_id or self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+        return self.hub_model_id or self.args.hub_model_id or Path(str(self.args.output_dir)).absolute().name
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> OODDetector:
         if self.detector is None:
             raise ValueError("There is no detector yet. Call train() first.")
         return self.detector
@@ -52,7 +51,7 @@ class HubMethods:
         """Write the detector's card into `output_dir`. What you wrote in a README.md there is kept."""
         if self.is_world_process_zero():
             chosen = card.CardDetails(**card_details(details))
-            folder = Path(self.args.output_dir).expanduser()
+            folder = Path(str(self.args.output_dir)).expanduser()
             card.write_card(folder, self._fitted().described, self._repo_name(), chosen, folder / card.CARD)
 
     def push_to_hub(
@@ -64,7 +63,7 @@ class HubMethods:
         private: bool | None = None,
         create_pr: bool = False,
         **details: Any,
-    ) -> Any:
+    ) -> CommitInfo | None:
         """Save to `output_dir`, then upload the detector and its card in one commit, and return its `CommitInfo`.
 
         Args:
@@ -78,7 +77,7 @@ class HubMethods:
         """
         detector = self._fitted()
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
-        self.save_model(_internal_call=True)
+        self.save_without_pushing()
         if not self.is_world_process_zero():
             return None
         self.init_hf_repo(token, private)
@@ -92,7 +91,7 @@ class HubMethods:
             **card_details(details),
         )
 
-    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+    def push_checkpoint(self, checkpoint_folder: str) -> None:
         """Checkpoints go to a folder of their own, so the top of the repo always holds a whole detector or none."""
         strategy, folder = self.args.hub_strategy, Path(checkpoint_folder)
         if strategy == "end" or not self.is_world_process_zero():

@@ -1,17 +1,17 @@
 """What a training step needs from the model beside its logits."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from accelerate import Accelerator
+from torch import Tensor, nn
 
-from ..losses.anchors import text_keys
 from ..modeling.features import hidden_states, mean_pool
+from ..modeling.plain import unwrapped
 
 
-def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
+def across_ranks(accelerator: Accelerator, local: Tensor) -> Tensor:
     """The rows of all ranks, in rank order, with a gradient through this rank's.
 
     Each rank then holds its own share of the joined batch's gradient. DDP averages where these must add up, so the
@@ -26,27 +26,20 @@ def across_ranks(accelerator: Any, local: Tensor) -> Tensor:
     return torch.cat(parts)
 
 
-def pooled_vectors(outputs: Any, inputs: dict[str, Any]) -> Tensor:
+def pooled_vectors(outputs: Mapping[str, tuple[Tensor, ...]], inputs: dict[str, Tensor]) -> Tensor:
     """(B, H): the last layer's token mean."""
     return mean_pool(hidden_states(outputs)[-1:], inputs.get("attention_mask"))[:, 0]
 
 
-def batch_keys(inputs: dict[str, Any]) -> Tensor:
-    """(B,): the `text_keys` of a padded batch."""
-    ids = inputs["input_ids"]
-    masks = inputs.get("attention_mask", torch.ones_like(ids)).bool().cpu()
-    return text_keys(row[mask] for row, mask in zip(ids.cpu(), masks, strict=True)).to(ids.device)
-
-
 def adversarial_vectors(
-    model: Any,
-    inputs: dict[str, Any],
+    model: nn.Module,
+    inputs: dict[str, Tensor],
     join: Callable[[Tensor], Tensor],
     objective: Callable[[Tensor], Tensor],
     radius: float,
 ) -> Tensor:
     """The batch's pooled vectors after a step of length `radius` on each row's token embeddings, up `objective`."""
-    embeddings = model.get_input_embeddings()
+    embeddings = unwrapped(model).get_input_embeddings()
 
     def vectors(shift: Tensor) -> Tensor:
         with embeddings.register_forward_hook(lambda _, __, output: output + shift):

@@ -1,39 +1,64 @@
 """`Trainer`, with an IDIL loss and a calibrated detector at the end."""
 
 import copy
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import torch
-from transformers import Trainer
-from transformers.modeling_outputs import SequenceClassifierOutput
+from torch import nn
+from torch.utils.data import DataLoader
+from transformers import PreTrainedTokenizerBase, TrainingArguments
+from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput, default_compute_objective
 
-from .. import defaults
+from ..data.examples import Source
 from ..detector import OODDetector
-from ..fitting.fit import choosing_rows, fit_parts, make_scorer
-from ..fitting.prepare import make_encoder
-from ..losses import LOSSES, Loss, Step
+from ..fitting.features import make_encoder
+from ..fitting.fit import Fitter
+from ..fitting.selection import check_scorer, make_scorer
+from ..hub.manifest import Info, check_target
+from ..losses import LOSSES
 from ..modeling import loading
-from ..modeling.head import Head, output_layer
+from ..modeling.head import output_layer
 from ..registry import name_of
-from ..stats.metrics import LOWER_IS_BETTER, separation
-from ..text.tokens import OOD, Rows
-from . import checkpoints, start
-from .config import IDILConfig, settings_of
-from .data import ROW_KEY, Numbered, NumberingCollator, is_raw, is_stream, subset
-from .plan import plan_run
-from .pushing import HubMethods
-from .sampler import EpochSampler
-from .step import across_ranks, adversarial_vectors, batch_keys, pooled_vectors
+from ..scorers import Auto
+from ..stats.metrics import KEYS, LOWER_IS_BETTER, separation
+from ..text.tokens import Rows
+from . import checkpoints
+from .checks import check_arguments, with_working_precision
+from .config import IDILConfig, as_mapping, settings_of
+from .data import Collator, TrainerData, is_raw, is_stream, rows_to_predict, subset
+from .folds import train_fold
+from .objective import class_weights, make_loss
+from .plan import initial_model, plan_run
+from .pushing import PushingTrainer
+from .recipe import Survey, with_defaults
+
+logger = logging.getLogger(__name__)
+
+UNPUBLISHED = ("loss", "runtime", "_per_second", "_time", "epoch", "_delta")
 
 
-class IDILTrainer(HubMethods, Trainer):
+class IDILTrainer(PushingTrainer):
     """A `Trainer` for sequence classification whose result can also say "none of these".
 
-    It takes Trainer's arguments. Beyond them, `model` may be a name, the data may be raw text with string labels, and
-    `ood_examples` may hold a few OOD texts with which to choose the scorer. Evaluation rows with a null label are OOD:
-    they feed the metrics alone.
+    Args:
+        model: a sequence classifier, or the name of an encoder. By default, a small one that can read the data.
+        args: a `TrainingArguments`, which is obeyed as given, or an `IDILConfig`.
+        data_collator: as for `Trainer`.
+        train_dataset: tokenised data, or raw text with labels from any source that the reader takes. Rows with a null
+            or an out-of-scope label are examples of OOD text.
+        eval_dataset: rows that also set the threshold. Those with a null label are OOD, and feed the metrics alone.
+        processing_class: the tokenizer. By default the model's.
+        model_init: as for `Trainer`.
+        compute_loss_func: refused. Pass a loss as `IDILConfig(loss=...)`.
+        more: Trainer's other arguments.
+        ood_examples: texts that are out of scope, which the scorer learns.
+        traffic: unlabelled texts, in and out of scope mixed, among which the scorer finds OOD ones to learn.
+        kwargs: Trainer's other arguments.
 
     Attributes:
         detector: the calibrated `OODDetector`, once `train` has returned.
@@ -41,22 +66,20 @@ class IDILTrainer(HubMethods, Trainer):
 
     train_dataset: Any
     eval_dataset: Any
-    data_collator: Any
-    _signature_columns: list[str] | None
-    loss_is_scaled_for_ga = False  # the loss is a mean over one micro-batch, so Trainer must divide it
 
     def __init__(
         self,
-        model: Any = None,
-        args: Any = None,
-        data_collator: Any = None,
-        train_dataset: Any = None,
-        eval_dataset: Any = None,
-        processing_class: Any = None,
-        model_init: Any = None,
-        compute_loss_func: Any = None,
+        model: loading.Name | nn.Module | None = None,
+        args: TrainingArguments | None = None,
+        data_collator: Collator | None = None,
+        train_dataset: TrainerData | None = None,
+        eval_dataset: TrainerData | dict[str, TrainerData] | None = None,
+        processing_class: PreTrainedTokenizerBase | None = None,
+        model_init: Callable[..., nn.Module] | None = None,
+        compute_loss_func: None = None,
         *more: Any,
-        ood_examples: Any = None,
+        ood_examples: Source | None = None,
+        traffic: Source | None = None,
         **kwargs: Any,
     ) -> None:
         if compute_loss_func is not None:
@@ -64,195 +87,257 @@ class IDILTrainer(HubMethods, Trainer):
                 "IDILTrainer computes its own loss. Pass yours as IDILConfig(loss=...), not compute_loss_func."
             )
         args = IDILConfig() if args is None else args
-        self.settings = settings = settings_of(args)
-        self.loss = start.make_loss(settings, args.label_smoothing_factor)
-        scorer = self.loss.scorer if settings.scorer == "auto" else settings.scorer
-        self.scorer = make_scorer(
-            scorer, settings.scorer_settings, settings.false_reject_rate, ood_examples is not None
-        )
-        self.detector: OODDetector | None = None
-        self._refits_head = settings.refit_head and self.loss.warm_starts
-        self._ood_metrics: dict[str, float] = {}
-        if model is None and model_init is None:
-            model = defaults.MODEL
+        check_arguments(args)
+        self.settings = settings_of(args)
+        self.loss = make_loss(self.settings, args.label_smoothing_factor)
+        self._make_scorer()
+        start = initial_model(model_init) if model is None and model_init is not None else model
         plan = plan_run(
-            model if model is not None else start.call(model_init),
+            start,
             args,
-            settings,
+            self.settings,
             data_collator,
             train_dataset,
             eval_dataset,
             processing_class,
             ood_examples,
+            traffic,
         )
-        self._plan = plan
+        self._plan, self.text_tokenizer, self._broad = plan, plan.preparer.tokenizer, False
+        self.detector: OODDetector | None = None
+        self._initial: nn.Module | None = None
+        self._ood_metrics: dict[str, float] = {}
+        args = with_working_precision(args, plan.model, self.text_tokenizer)
         if plan.data is not None:
-            choosing_rows(plan.data, self.scorer, settings.false_reject_rate)
-        if self.loss.needs_rows and is_stream(plan.train_dataset):
-            raise ValueError("This loss keeps a count for each training row, so it cannot train on a stream.")
+            self._survey_model(plan.model, args)
         if isinstance(args, IDILConfig):
-            self.settings = args = start.with_defaults(args, plan.model, len(plan.data.train) if plan.data else 0)
+            width = loading.load_config(plan.model).get_text_config().hidden_size
+            self.settings = args = with_defaults(args, self._broad, width, len(plan.data.labelled) if plan.data else 0)
         if (args.metric_for_best_model or "").endswith(LOWER_IS_BETTER):
+            args = copy.copy(args) if self.settings is not args else args
             args.greater_is_better = False  # Trainer assumes True for any name but a loss's
+        self._set_up(args)
+        tokenizer = self.text_tokenizer if processing_class is None and data_collator is None else processing_class
+        given = None if model is None and model_init is not None else plan.model
         super().__init__(
-            None if model is None else plan.model,
+            given,
             args,
             data_collator,
-            plan.train_dataset,
-            plan.eval_dataset,
-            plan.reader.tokenizer if processing_class is None and data_collator is None else processing_class,
+            self.train_dataset,
+            self.eval_dataset,
+            tokenizer,
             model_init,
             None,
             *more,
             **kwargs,
-        )
-        self.model_accepts_loss_kwargs = False
-        self._prepare_loss()
+        )  # type: ignore[arg-type]
+        self.prepare_loss()
 
-    def _prepare_loss(self) -> None:
-        config = self.model.config
-        self.loss.prepare(len(self._plan.data.train) if self._plan.data else 0, config.num_labels, config.hidden_size)
-        self.loss.to(self.args.device)
+    def _make_scorer(self) -> None:
+        choice = self.loss.scorer if self.settings.scorer == "auto" else self.settings.scorer
+        self.scorer = make_scorer(choice, as_mapping(self.settings.scorer_settings, "scorer_settings"))
 
-    def compute_loss(
-        self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
-    ) -> Any:
-        """The loss of one micro-batch. In training its pairs span all ranks."""
-        inputs = dict(inputs)
-        labels, rows = inputs.pop("labels").reshape(-1).long(), inputs.pop(ROW_KEY, None)
-        outputs = model(**inputs, output_hidden_states=self.loss.needs_vectors, return_dict=True)
-        step = Step(progress=self.state.global_step / max(self.state.max_steps, 1))
-        if model.training:
-            take = partial(across_ranks, self.accelerator)
-            step.adversarial = partial(adversarial_vectors, self.model, inputs, take)
-            step.keys = take(batch_keys(inputs)) if self.loss.labels_are_faint else None
-        else:
-            take = partial(torch.index_select, dim=0, index=(labels != OOD).nonzero()[:, 0])
-        step.rows = None if rows is None else take(rows)
-        step.vectors = take(pooled_vectors(outputs, inputs)) if self.loss.needs_vectors else None
-        logits, known = outputs["logits"], take(labels)
-        if self.loss.training != model.training:
-            self.loss.train(model.training)
-        loss = self.loss(take(logits.float()), known, step) if len(known) else logits.new_zeros(())
-        # Every output becomes a prediction, so the hidden states stay behind.
-        return (loss, SequenceClassifierOutput(loss=loss, logits=logits)) if return_outputs else loss
+    def _survey_model(self, model: nn.Module, args: TrainingArguments) -> None:
+        plain, plan = loading.plain_copy(model).to(args.device), self._plan
+        encoder = make_encoder(plain, self.text_tokenizer, plan.preparer.max_length, self.settings.precision)
+        self.survey = Survey.of(encoder, plan.fit_data().labelled)
+        self._broad = self.survey.broad
+        if self.survey.head_is_trained and not plan.fit_data().given and not self._broad:
+            logger.warning(
+                "The model knows these labels already. If it has learnt these rows too, give an eval_dataset of others."
+            )
 
-    def get_train_dataloader(self) -> Any:
-        if not self.loss.needs_rows:
-            return super().get_train_dataloader()
-        collator = self.data_collator
-        self.data_collator = NumberingCollator(self._get_collator_with_removed_columns(collator))
-        self._signature_columns = [*(self._signature_columns or ()), ROW_KEY]
-        try:
-            numbered = Numbered(self.train_dataset)
-            return self._get_dataloader(numbered, "Training", self._train_batch_size, self._get_train_sampler, True)
-        finally:
-            self.data_collator = collator
+    @property
+    def _reads_untuned(self) -> bool:
+        return self._broad and isinstance(self.scorer, Auto)
 
-    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
-        grouped = self.settings.batch_by_length and self.args.train_sampling_strategy == "random"
-        if (
-            self._plan.data is None
-            or is_stream(self.train_dataset)
-            or not (grouped or type(self.loss).order is not Loss.order)
-        ):
-            return super()._get_train_sampler(train_dataset)
+    def _set_up(self, args: TrainingArguments) -> None:
+        """The loss, the scorer and Trainer's data sets, from the settings and the plan as they are now."""
+        plan, settings, data = self._plan, self.settings, self._plan.data
+        labels = np.empty(0, np.int64) if data is None else data.labelled.labels
+        weights = class_weights(settings.class_weight, [plan.preparer.names, plan.saved_names], labels)
+        self.loss = make_loss(settings, args.label_smoothing_factor, weights, self._broad)
+        self._make_scorer()
+        self.rows, self.train_dataset, self.eval_dataset = Rows.from_encodings([], None, 0), None, plan.eval_dataset
+        if data is not None:
+            check_scorer(
+                self.scorer, plan.preparer.rate, bool(data.other.ood or data.other.unlabelled), bool(data.other.traffic)
+            )
+            if self.loss.needs_rows and is_stream(plan.train_dataset):
+                raise ValueError("This loss keeps a count for each training row, so it cannot train on a stream.")
+            # Detection by the untuned encoder is not spoilt by what the classifier learns.
+            learns_all = self._reads_untuned and not (plan.holds_out and plan.eval_dataset is None)
+            self.rows = rows = data.labelled if learns_all else data.train
+            self.train_dataset = plan.dataset_of(rows)
+            if plan.eval_dataset is None and data.groups is None and not learns_all:
+                self.eval_dataset = data.calibration
+        self._datasets = self.train_dataset, self.eval_dataset
 
-        def position() -> tuple[int, float]:
-            epoch = int(self.state.epoch or 0)
-            return epoch, epoch / max(self.state.num_train_epochs, 1)
-
-        seed = self.args.seed if self.args.data_seed is None else self.args.data_seed
-        return EpochSampler(self._plan.data.train, self.loss, self._train_batch_size, grouped, seed, position)
-
-    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """Train, then fit and calibrate `detector` on the final weights, or on the best if those are restored."""
+        if self.args.push_to_hub or self.args.save_strategy != "no":
+            check_target(str(self.args.output_dir))
         if resume_from_checkpoint is True:
-            resume_from_checkpoint = checkpoints.last_whole_checkpoint(self.args.output_dir) or True
-        if self.train_dataset is not self._plan.train_dataset or self.eval_dataset is not self._plan.eval_dataset:
-            self._plan.set_data(self.train_dataset, self.eval_dataset)
-            self.train_dataset, self.eval_dataset = self._plan.train_dataset, self._plan.eval_dataset
+            resume_from_checkpoint = checkpoints.last_whole_checkpoint(str(self.args.output_dir)) or True
+        (train, evaluation), plan = self._datasets, self._plan
+        if self.train_dataset is not train or self.eval_dataset is not evaluation:
+            train = plan.train_source if self.train_dataset is train else self.train_dataset
+            plan.set_data(train, plan.eval_dataset if self.eval_dataset is evaluation else self.eval_dataset)
+            self.survey = None
+            self._set_up(self.args)
         self.detector = None
+        self._keep_initial()
         result = super().train(resume_from_checkpoint, *args, **kwargs)
         self.detector = self._fit_detector()
         if self._refits_head:  # so that `model` stays the classifier that is saved
-            output_layer(self.model).load_state_dict(output_layer(self.detector.model).state_dict())
+            output_layer(self.classifier).load_state_dict(output_layer(self.detector.model).state_dict())
         return result
 
-    def _inner_training_loop(self, *args: Any, resume_from_checkpoint: str | None = None, **kwargs: Any) -> Any:
-        # Only here is the model final: `train` calls `model_init`, and loads a checkpoint, first.
-        self._prepare_loss()
-        loading.set_label_names(self.model.config, self._plan.saved_names)
-        resumed = resume_from_checkpoint and checkpoints.load_loss(self.loss, resume_from_checkpoint)
-        if self.loss.warm_starts and not resumed:
-            start.warm_start(self.model, self._encoder(), self._plan.rows().train, self.loss)
-        start.apply_settings(self.model, self.settings, self.loss.labels_are_faint)
-        return super()._inner_training_loop(*args, resume_from_checkpoint=resume_from_checkpoint, **kwargs)
+    def _keep_initial(self) -> None:
+        if self._initial is None and (self._reads_untuned or self._plan.fit_data().groups is not None):
+            self._initial = copy.deepcopy(self.classifier)
 
-    def _encoder(self) -> Any:
-        model, plan = loading.plain_copy(self.model), self._plan
-        precision = self.settings.precision if self.loss.trains_head else "float32"
-        head = None if self.loss.trains_head else Head.of(output_layer(model))
-        return make_encoder(model, plan.reader.tokenizer, plan.reader.max_length, precision, head)
-
-    def _fit_detector(self) -> OODDetector:
-        per_class = self.settings.per_class_thresholds
-        return OODDetector(
-            *fit_parts(
-                self._encoder(),
-                self._plan.rows(),
-                self._plan.reader.names,
-                copy.deepcopy(self.scorer),
-                self.settings.false_reject_rate,
-                fit_head=self._refits_head or not self.loss.trains_head,
-                per_class=self.loss.per_class_thresholds if per_class is None else per_class,
-                loss=name_of(self.loss, LOSSES),
+    @contextmanager
+    def training_loop(self, checkpoint: str | None) -> Iterator[None]:
+        if self.model_init is not None and checkpoint is None:  # a new model and, in a search, new settings
+            self._survey_model(self.classifier, self.args)
+            self._set_up(self.args)
+            self._initial = None
+            self._keep_initial()
+        loading.set_label_names(self.config, self._plan.saved_names)
+        with super().training_loop(checkpoint):
+            yield
+        if not self.ran_own_loss and self._overrides_loss:
+            logger.warning(
+                "%s.compute_loss ran in place of the IDIL loss. For class weights, set class_weight instead.",
+                type(self).__name__,
             )
+
+    @property
+    def _overrides_loss(self) -> bool:
+        return not self.ran_own_loss and type(self).compute_loss is not IDILTrainer.compute_loss
+
+    @property
+    def _refits_head(self) -> bool:
+        """Never after a subclass's own loss, whose weights a refit would undo."""
+        return (
+            bool(self.settings.refit_head)
+            and self.loss.warm_starts
+            and type(self).compute_loss is IDILTrainer.compute_loss
         )
 
-    def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
-        """Trainer's evaluation on the labelled rows, with the OOD metrics if some rows have a null label."""
-        data = self.eval_dataset if eval_dataset is None else eval_dataset
+    def _fit_detector(self) -> OODDetector:
+        self._keep_initial()
+        plan, per_class, length = self._plan, self.settings.per_class_thresholds, self._plan.preparer.max_length
+        loading.set_label_names(self.config, plan.saved_names)
+        loss = f"{type(self).__name__}.compute_loss" if self._overrides_loss else name_of(self.loss, LOSSES)
+        fitter = Fitter(
+            plan.preparer,
+            plan.fit_data(),
+            self.scorer,
+            self.loss.per_class_thresholds if per_class is None else per_class,
+            self._refits_head or not self.loss.trains_head,
+            plan.info | Info(loss=loss),
+            self.loss.class_weight,
+        )
+        if self._reads_untuned or self._initial is None:
+            return OODDetector(*fitter.parts(self.encoder(length, self._initial if self._reads_untuned else None)))
+        return OODDetector(*fitter.parts(self.encoder(length), partial(train_fold, self, self._initial, length)))
+
+    def evaluate(
+        self, eval_dataset: Any = None, ignore_keys: list[str] | None = None, metric_key_prefix: str = "eval"
+    ) -> dict[str, float]:
+        """Trainer's evaluation on the labelled rows, with the OOD metrics if some rows are out of scope.
+
+        After training, the figures of the trainer's own `eval_dataset` go on the model card.
+        """
+        data, own = self.eval_dataset if eval_dataset is None else eval_dataset, eval_dataset is None
         if isinstance(data, dict):
             return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
         if isinstance(data, str) and isinstance(self.eval_dataset, dict) and data in self.eval_dataset:
-            data = self.eval_dataset[data]
-        dataset, rows = self._plan.read(data)
-        if rows.is_ood.any():
+            data, own = self.eval_dataset[data], True
+        if data is None:
+            if self.detector is None:
+                raise ValueError("Evaluation needs an eval_dataset.")
+            return {
+                f"{metric_key_prefix}_{key}": value
+                for key, value in self.detector.info["metrics"]["calibration"].items()
+            }
+        dataset, rows = self._plan.read(data, "validation")
+        outside = rows.is_ood | np.isin(rows.labels, self._plan.preparer.ood_outputs)
+        if outside.any():
             detector = self.detector or self._fit_detector()
-            if rows.is_ood.all():  # a set of OOD rows alone is compared with the calibration rows
-                rows = Rows.concatenate([self._plan.rows().calibration, rows])
-            scores = np.concatenate([detector.backend.run(chunk).scores for chunk in rows.chunks()])
-            self._ood_metrics = separation(scores[~rows.is_ood], scores[rows.is_ood])
-            detector.info["metrics"][metric_key_prefix] = dict(self._ood_metrics)
+            scores = np.concatenate([detector.score_rows(chunk.texts, chunk) for chunk in rows.chunks()])
+            # A set of OOD rows alone is compared with the calibration rows.
+            self._ood_metrics = separation(
+                detector.calibration.scores if outside.all() else scores[~outside], scores[outside]
+            )
+        if rows.is_ood.all():
+            dataset = self._plan.fit_data().calibration
+        elif rows.is_ood.any():
             whole = not is_stream(dataset) and len(dataset) == len(rows)
             dataset = subset(dataset if whole else rows, np.flatnonzero(~rows.is_ood))
-        self._eval_dataloaders: dict[str, Any] = {}  # Trainer would reuse one loader for every data set
-        return super().evaluate(dataset, ignore_keys, metric_key_prefix)
+        self.forget_evaluation_loaders()
+        metrics = super().evaluate(dataset, ignore_keys, metric_key_prefix)
+        if self.detector is not None and (own or data is self.eval_dataset):
+            shown = {
+                key: value
+                for key, value in metrics.items()
+                if isinstance(value, Real) and not key.endswith(UNPUBLISHED)
+            }
+            if figures := {key.removeprefix(f"{metric_key_prefix}_"): float(value) for key, value in shown.items()}:
+                self.detector.info["metrics"][metric_key_prefix] = figures
+        return metrics
 
-    def evaluation_loop(self, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> Any:
+    def evaluation_loop(
+        self,
+        dataloader: DataLoader,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> EvalLoopOutput:
         # Added here, they reach the log, the callbacks and the choice of the best checkpoint.
-        added, self._ood_metrics = self._ood_metrics, {}
-        output = super().evaluation_loop(*args, metric_key_prefix=metric_key_prefix, **kwargs)
-        output.metrics.update({f"{metric_key_prefix}_{key}": value for key, value in added.items()})
-        return output
+        added, self._ood_metrics = {f"{metric_key_prefix}_{key}": value for key, value in self._ood_metrics.items()}, {}
+        output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
+        return output._replace(metrics={**(output.metrics or {}), **added})
 
-    def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> Any:
-        """Trainer's logits. For verdicts, call `detector.predict`."""
-        if is_raw(test_dataset, self._plan.reader.collator):
-            test_dataset, _ = self._plan.reader.read(test_dataset, "test")
-        return super().predict(test_dataset, *args, **kwargs)
+    def predict(
+        self, test_dataset: Any, ignore_keys: list[str] | None = None, metric_key_prefix: str = "test"
+    ) -> PredictionOutput:
+        """Trainer's logits, also of raw text, with or without labels. For verdicts, call `detector.predict`."""
+        if is_raw(test_dataset, self._plan.collator):
+            test_dataset = rows_to_predict(test_dataset, self._plan.preparer)
+        return super().predict(test_dataset, ignore_keys, metric_key_prefix)
 
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
-        output_dir = output_dir or self.args.output_dir
-        if self.detector is not None:
-            if self.args.should_save:
-                self.detector.save_pretrained(output_dir)
-            return
-        arguments, self.args = self.args, start.picklable(self.args)
-        try:
-            super()._save(output_dir, state_dict)
-        finally:
-            self.args = arguments
-        if self.args.should_save:
-            checkpoints.save_loss(self.loss, output_dir)
+    def hyperparameter_search(
+        self,
+        hp_space: Callable[..., dict[str, Any]] | None = None,
+        compute_objective: Callable[[dict[str, float]], float] | None = None,
+        n_trials: int = 20,
+        direction: str | list[str] = "minimize",
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """Trainer's search. Its default objective is the sum of your own metrics, as ever.
+
+        With none of those but with OOD rows, it is FPR95 when minimising and AUROC when maximising.
+        """
+
+        def objective(metrics: dict[str, float]) -> float:
+            own = {key: value for key, value in metrics.items() if key.removeprefix("eval_") not in KEYS}
+            if len(own) < len(metrics) and all(key.endswith(UNPUBLISHED) for key in own):
+                return metrics["eval_auroc" if direction == "maximize" else "eval_fpr95"]
+            return default_compute_objective(own)
+
+        return super().hyperparameter_search(
+            hp_space, compute_objective or objective, n_trials, direction, *args, **kwargs
+        )
+
+    def write_model(self, folder: str, write_weights: Callable[[TrainingArguments], None]) -> None:
+        if self.detector is None:
+            write_weights(checkpoints.picklable(self.args))
+        if self.args.should_save and self.detector is None:
+            checkpoints.save_loss(self.loss, folder)
+        elif self.args.should_save and self.detector is not None:
+            self.detector.save_pretrained(folder)

@@ -1,0 +1,119 @@
+"""Teaching a fitted detector labelled rows, of its own labels or of new ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..data.examples import Text, as_string
+from ..decision.verdicts import Scored
+from ..hub.manifest import Info
+from ..modeling.head import Head, output_layer
+from ..parts import Parts
+from ..scorers import Auto
+from ..scorers.auto import meaning
+from ..scoring.allowance import excess
+from ..scoring.memory import NO_FOLD, Memory
+from ..text.copies import copy_keys
+from ..text.spelling import Vocabulary
+from .head import fit_head
+from .teaching import counted, head_sample, memory_of, outside_of, with_scorer
+
+NO_ROW = -1
+"""Stands for the row number of a text that came with an update."""
+NEARBY_ROWS, FOLDS = 1000, 5
+
+
+def _head(parts: Parts, sentences: Tensor, labels: Tensor) -> Head:
+    """The last layer, drawn towards what it was. A new label starts as the mean of the others, and weighs as one."""
+    layer, count = output_layer(parts.backend.as_torch().encoder.model), len(parts.manifest.labels)
+    old, sizes = Head.of(layer), labels.bincount(minlength=count).float()
+    added = count - len(old.bias)
+    start = Head(*(torch.cat([part, part.mean(0).expand(added, *part.shape[1:])]) for part in old))
+    weight = torch.ones_like(sizes)
+    weight[len(old.bias) :] = (sizes[: len(old.bias)].mean() / sizes[len(old.bias) :]).clamp_min(1)
+    return fit_head(sentences, labels, start, layer.bias is not None, weight)
+
+
+def _left_out_scores(scorer: Auto, views: Tensor, labels: Tensor, bank: Tensor, bank_labels: Tensor) -> np.ndarray:
+    """Each new row's score without its fold. Only the rows of `bank` near them matter, so the solves are small."""
+    vectors, folds, scores = meaning(views), torch.arange(len(labels)) % FOLDS, np.empty(len(labels))
+    near = (bank @ vectors.T).amax(1).argsort(descending=True)[:NEARBY_ROWS]
+    for fold in folds.unique():
+        rest = torch.cat([labels[folds != fold], bank_labels[near]])
+        small = scorer.refitted(torch.cat([vectors[folds != fold], bank[near]]), rest, rest, outside_of(scorer))
+        small.state["topic_scale"] = scorer.state["topic_scale"]
+        scores[(folds == fold).numpy()] = small.score_views(views[folds == fold]).cpu().numpy()
+    return scores
+
+
+def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, marked: np.ndarray) -> np.ndarray:
+    """Which OOD rows stay. One from traffic goes if it is as near a label's new rows as they are to one another."""
+    outside, stays = outside_of(scorer), np.ones(len(marked), bool)
+    for own in (vectors[labels == label] for label in labels.unique()):
+        nearest = (outside @ own.T).amax(1).cpu().numpy()
+        reach = float((own @ own.T).fill_diagonal_(-1).amax(1).quantile(0.1)) if len(own) > 1 else 1
+        stays &= nearest < np.where(marked, 0.999, min(reach, 0.999))
+    return stays
+
+
+@torch.no_grad()
+def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str]) -> Parts:
+    """With the rows learnt. `labels` index the detector's own labels, followed by `new_labels`."""
+    memory, old = memory_of(parts)
+    state, learnt, known = old.state, memory.learnt, len(parts.manifest.labels)
+    scored = Scored.concatenate(
+        [parts.backend.run(parts.backend.tokenise(chunk)) for chunk in parts.procedure.chunks(texts)]
+    )
+    views, targets = state["bank"].new_tensor(scored.views), state["labels"].new_tensor(labels)
+    vectors, added = meaning(views), range(known, known + len(new_labels))
+    info = Info(**parts.manifest.info)
+    if "data_labels" in info:
+        info["data_labels"] = [*info["data_labels"], *new_labels]
+    manifest = replace(parts.manifest, labels=[*parts.manifest.labels, *new_labels], info=info)
+    parts = counted(parts._replace(manifest=manifest), Info(training_rows=len(texts)))
+
+    # A text that is labelled again takes the place of its earlier self, whose label may have been wrong.
+    kept = (state["bank"] @ vectors.T).amax(1) < 0.999
+    stays = _still_outside(old, vectors, targets, learnt.marked)
+    bank, bank_labels = state["bank"][kept], state["labels"][kept]
+    scorer = old.with_styles([views[targets == label] for label in added]).refitted(
+        torch.cat([vectors, bank]),
+        torch.cat([targets, bank_labels]),
+        torch.arange(len(texts) + len(bank)),
+        outside_of(old)[torch.from_numpy(stays)],
+    )
+    order = scorer.state["rows"].numpy()
+    scorer.state["rows"] = F.pad(state["rows"][kept], (len(texts), 0), value=NO_ROW)[order]
+    folds = np.pad(learnt.bank_folds[kept.cpu().numpy()], (len(texts), 0), constant_values=NO_FOLD)[order]
+
+    sentences = views.new_tensor(np.concatenate([scored.sentence, learnt.sentences]))
+    sentence_labels = targets.new_tensor(np.concatenate([labels, learnt.sentence_labels]))
+    head, keys = _head(parts, sentences, sentence_labels), copy_keys(texts)
+    sizes = np.pad(learnt.sizes, (0, len(added))) + np.bincount(labels, minlength=added.stop)
+    sample, sample_labels = head_sample(sentences, sentence_labels)
+    learnt = replace(
+        learnt, keys=np.union1d(learnt.keys, keys), sizes=sizes, sentences=sample, sentence_labels=sample_labels
+    )
+    held = memory.calibration
+    held = held[(held.folds != NO_FOLD) | ~np.isin(held.keys, keys)]
+
+    procedure = parts.procedure
+    if procedure.allowance is not None and added:
+        # No calibration row has a new label, so its own rows say how much higher its texts score.
+        new = np.flatnonzero(labels >= known)
+        new = new[labels[new].argsort(kind="stable")]
+        scores = _left_out_scores(scorer, views[new], targets[new], bank, bank_labels)
+        extra = [excess(scores[labels[new] == label], parts.calibration.scores) for label in added]
+        procedure = replace(
+            procedure, allowance=replace(procedure.allowance, by_label=np.append(procedure.allowance.by_label, extra))
+        )
+    if (look := procedure.second_look) is not None:
+        procedure = replace(
+            procedure, second_look=replace(look, vocabulary=look.vocabulary + Vocabulary.of(map(as_string, texts)))
+        )
+    parts = parts._replace(procedure=procedure, memory=Memory(held, learnt))
+    return with_scorer(parts, scorer, folds, learnt.marked[stays], head)

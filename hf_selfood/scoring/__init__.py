@@ -1,0 +1,1 @@
+"""Texts in, final scores out: the steps around a back end. NumPy alone."""

@@ -1,0 +1,86 @@
+"""What a detector keeps so that it can be updated without its training files. None of it is text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..data.examples import Text
+from ..decision.calibration import Calibration
+from ..text.copies import copy_keys
+from .procedure import Procedure, Reading
+
+NO_FOLD = -1
+
+
+@dataclass(eq=False)
+class CalibrationRows:
+    """The N rows that set the threshold. The first five fields are those of their `Reading`.
+
+    Attributes:
+        views: (N, 2, H) in float16.
+        labels: their true labels.
+        keys: their `copy_keys`.
+        folds: the fold of a row that was also learnt, and else `NO_FOLD`.
+    """
+
+    scores: np.ndarray
+    closest: np.ndarray
+    lengths: np.ndarray
+    bare_scores: np.ndarray
+    bare_closest: np.ndarray
+    views: np.ndarray
+    labels: np.ndarray
+    keys: np.ndarray
+    folds: np.ndarray
+
+    @classmethod
+    def of(cls, reading: Reading, texts: Sequence[Text], labels: np.ndarray, fold: int = NO_FOLD) -> "CalibrationRows":
+        """The rows that the model could read."""
+        scored, lengths, bare_scores, bare_closest, blank = reading
+        read = scored.scores, scored.closest, lengths, bare_scores, bare_closest, scored.views.astype(np.float16)
+        return cls(*read, labels, copy_keys(texts), np.full(len(labels), fold))[~blank]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["CalibrationRows"]) -> "CalibrationRows":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, rows: np.ndarray) -> "CalibrationRows":
+        return CalibrationRows(*(column[rows] for column in vars(self).values()))
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.closest == self.labels))
+
+    def calibration(self, procedure: Procedure, num_labels: int, rate: float, per_class: bool) -> Calibration:
+        scores = procedure.final_scores(self.scores, self.closest, self.lengths)
+        return Calibration(scores, self.closest, num_labels, rate, per_class)
+
+
+@dataclass(eq=False)
+class LearntRows:
+    """The rows that were learnt.
+
+    Attributes:
+        keys: the `copy_keys` of all labelled ones, so that none of them ever sets the threshold.
+        sizes: (C,), how many each label has.
+        bank_folds: the fold of each row of the scorer's bank, or `NO_FOLD`.
+        sentences, sentence_labels: float16 inputs of the last layer for a sample, to fit that layer again.
+        marked: for each OOD row of the scorer, whether a person marked it. The others were found in traffic.
+    """
+
+    keys: np.ndarray
+    sizes: np.ndarray
+    bank_folds: np.ndarray
+    sentences: np.ndarray
+    sentence_labels: np.ndarray
+    marked: np.ndarray
+
+
+@dataclass(eq=False)
+class Memory:
+    calibration: CalibrationRows
+    learnt: LearntRows

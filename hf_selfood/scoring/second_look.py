@@ -1,0 +1,114 @@
+"""Reading a doubtful text again, without what people add to it: typos, identifiers and courtesies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..backends.base import Backend
+from ..data.examples import Text
+from ..decision.verdicts import Scored
+from ..text import letters
+from ..text.identifiers import readings_without_identifiers
+from ..text.spelling import WORD, Vocabulary
+
+DOUBT = 1.0
+"""The score from which a text is doubtful. `auto` counts in standard deviations of the training rows' own scores."""
+LETTER_CHARACTERS, NOISY_CHARACTERS = 800, 300  # noise barely moves the score of a longer text
+COURTESY_CHARACTERS = 80
+
+
+@dataclass(eq=False)
+class Courtesies:
+    """How one encoder sees `letters.COURTESIES`.
+
+    Attributes:
+        vectors: (P, H).
+        labels: the indices of the labels that accept one of them, such as a bot's greeting.
+    """
+
+    vectors: np.ndarray
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, backend: Backend) -> "Courtesies":
+        rows = backend.tokenise(letters.COURTESIES)
+        readable = np.array([backend.unknown_token not in row[0].tolist() for row in rows.tokens])
+        scored = backend.run(rows)[readable]
+        return cls(scored.vectors, np.unique(scored.closest[scored.scores < DOUBT]))
+
+    def among(self, scored: Scored) -> np.ndarray:
+        """Which texts are as near a courtesy as courtesies are to one another, and are no request of another label."""
+        if len(self.vectors) < 2:
+            return np.zeros(len(scored), bool)
+        neighbours = np.partition(self.vectors @ self.vectors.T, -2)[:, -2]
+        near = (scored.vectors @ self.vectors.T).max(1) >= np.quantile(neighbours, 0.25)
+        return near & ((scored.scores >= DOUBT) | np.isin(scored.closest, self.labels))
+
+
+@dataclass(eq=False)
+class SecondLook:
+    """Gives each doubtful text the score, and the label, of its best reading."""
+
+    vocabulary: Vocabulary
+    courtesies: Courtesies
+
+    def improve(self, backend: Backend, texts: Sequence[Text], scored: Scored, lengths: np.ndarray) -> None:
+        """Change `scored` and `lengths`, which are those of `texts` as they stand."""
+        doubtful = {row: texts[row] for row in np.flatnonzero(scored.scores > DOUBT).tolist()}
+        readings = [*doubtful.items(), *self._letter_bodies(backend, doubtful)]
+        readings += [(row, other) for row, text in readings for other in self._without_identifiers(text)]
+        mended = self._mended(backend, [text for _, text in readings])
+        pairs = zip((row for row, _ in readings), mended, strict=True)
+        if not (others := [(row, text) for row, text in dict.fromkeys(pairs) if text != texts[row]]):
+            return
+        rows = backend.tokenise([text for _, text in others])
+        again, owners = backend.run(rows), np.array([row for row, _ in others])
+        order = again.scores.argsort(kind="stable")
+        best = order[np.unique(owners[order], return_index=True)[1]]
+        best = best[again.scores[best] < scored.scores[owners[best]]]
+        scored[owners[best]], lengths[owners[best]] = again[best], rows.lengths[best]
+
+    def _letter_bodies(self, backend: Backend, texts: dict[int, Text]) -> list[tuple[int, Text]]:
+        short = {row: text for row, text in texts.items() if isinstance(text, str) and len(text) <= LETTER_CHARACTERS}
+        places = {row: found for row, text in short.items() if len(found := letters.pieces(text)) > 1}
+        pieces = (short[row][place] for row, found in places.items() for place in found)
+        if not (asked := [piece for piece in dict.fromkeys(pieces) if len(piece) <= COURTESY_CHARACTERS]):
+            return []
+        plain = [piece.rstrip(",;:.!，：。！") for piece in asked]
+        is_courtesy = dict(zip(asked, self.courtesies.among(backend.run(backend.tokenise(plain))), strict=True))
+        found: list[tuple[int, Text]] = []
+        for row, own in places.items():
+            text = short[row]
+            courteous = [bool(is_courtesy.get(text[place])) or letters.is_formula(text, place) for place in own]
+            found += [(row, body) for body in letters.bodies(text, own, courteous)]
+        return found
+
+    def _without_identifiers(self, text: Text) -> list[Text]:
+        def readings(part: str) -> list[str]:
+            return readings_without_identifiers(part, self.vocabulary.knows) if len(part) <= NOISY_CHARACTERS else []
+
+        if isinstance(text, str):
+            return list(readings(text))
+        return [
+            *((first, text[1]) for first in readings(text[0])),
+            *((text[0], second) for second in readings(text[1])),
+        ]
+
+    def _mended(self, backend: Backend, texts: list[Text]) -> list[Text]:
+        """Only a word that is strange to training and to the tokenizer is a typo: "car" must not become "card"."""
+        parts = [part for text in texts for part in ([text] if isinstance(text, str) else text)]
+        parts = [self.vocabulary.joined(part) if len(part) <= NOISY_CHARACTERS else part for part in parts]
+        short = [part for part in parts if len(part) <= NOISY_CHARACTERS]
+        words = list(dict.fromkeys(word for part in short for word in self.vocabulary.strange_words(part)))
+        # After a word, as some tokenizers read the first one differently.
+        start, *tokens = (row[0].tolist() for row in backend.tokenise(["a", *(f"a {word}" for word in words)]).tokens)
+        typos = {
+            word: self.vocabulary.mended(word)
+            for word, row in zip(words, tokens, strict=True)
+            if len(row) > len(start) + 1 or row.count(backend.unknown_token) > start.count(backend.unknown_token)
+        }
+        mend = partial(WORD.sub, lambda word: typos.get(word[0], word[0]))
+        done = (mend(part) if len(part) <= NOISY_CHARACTERS else part for part in parts)
+        return [next(done) if isinstance(text, str) else (next(done), next(done)) for text in texts]
