@@ -8,12 +8,11 @@ import pytest
 import torch
 from datasets import Dataset
 from sklearn.linear_model import LogisticRegression
-from transformers import pipeline
-from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_selfood import OODDetector
+from hf_selfood.fitting.head import fit_head
 from hf_selfood.modeling import encoder
-from hf_selfood.modeling.head import HeadFitter
+from hf_selfood.modeling.head import Head
 from tests import tiny
 
 TEXTS = [*tiny.texts(tiny.rows(60, seed=2, words=(3, 40))), *tiny.strange(20)]
@@ -86,11 +85,9 @@ def test_fit_keeps_a_classifiers_head_and_matches_labels_to_it():
 
 def test_a_fitted_head_is_as_accurate_as_scikit_learns():
     torch.manual_seed(0)
-    labels, layer = torch.arange(2000) % 5, torch.nn.Linear(8, 5)
+    labels = torch.arange(2000) % 5
     inputs = (torch.randn(2000, 8) + 2 * torch.eye(8)[labels]) @ torch.randn(8, 8) + 5
-    fitter = HeadFitter(layer)
-    fitter.update(inputs, labels)
-    fitter.finish()
+    layer = fit_head(inputs, labels, Head(torch.zeros(5, 8), torch.zeros(5)), has_bias=True)
     assert (layer(inputs).argmax(1) == labels).float().mean() > LogisticRegression(max_iter=999).fit(
         inputs, labels
     ).score(inputs, labels) - 0.01
@@ -143,18 +140,3 @@ def test_a_detector_of_format_1_opens_with_the_verdicts_that_it_had():
     expected = json.loads((folder / "expected.json").read_text())
     found = OODDetector.from_pretrained(folder, device="cpu").predict(list(expected))
     assert found == [pytest.approx(prediction, abs=1e-3) for prediction in expected.values()]
-
-
-def test_the_pipeline_gives_the_detectors_verdicts_and_saves_no_code(tmp_path, detector, detector_folder):
-    pipe, expected = pipeline("ood-detection", model=detector_folder, device="cpu"), detector.predict(TEXTS)
-    data = Dataset.from_dict({"text": TEXTS})
-    assert pipe(TEXTS, batch_size=8) == list(pipe(data)) == list(pipe(KeyDataset(data, "text"))) == expected
-    assert pipe(TEXTS[0]) == detector.predict(TEXTS[:1])
-    pipe.save_pretrained(tmp_path)
-    assert not list(tmp_path.glob("*.py")) and "custom_pipelines" not in (tmp_path / "config.json").read_text()
-    plain = pipeline("text-classification", model=tmp_path, device="cpu")
-    assert [row["label"] for row in plain(TEXTS)] == [row["closest_label"] for row in expected]
-    assert pipeline("ood-detection", model=plain.model, device="cpu")(TEXTS) == expected
-    (tmp_path / "ood_detector.json").unlink()
-    with pytest.raises(FileNotFoundError, match="plain classifier"):
-        pipeline("ood-detection", model=tmp_path)

@@ -11,6 +11,7 @@ from .. import __version__, defaults
 from ..data.options import OUTPUT_FORMATS, DataOptions
 
 DATA = "a file, a folder of splits or a Hub data set"
+TRAFFIC = "unlabelled texts, in and out of scope mixed, to learn from"
 DETECTOR = "a detector's folder or Hub id"
 
 
@@ -43,19 +44,29 @@ RATE = _between(float, 0, 1, "a fraction between 0 and 1, such as 0.05")
 COUNT, AMOUNT = _between(int, 0, math.inf, "a whole number above 0"), _between(float, 0, math.inf, "a number above 0")
 
 
+def _add_output_folder(command: Parser) -> None:
+    command.add_argument("--output", type=_path, required=True, metavar="DIR", help="the folder for the detector")
+    command.add_argument("--overwrite", action="store_true", help="replace a model or detector that is in that folder")
+
+
+def _add_device(command: Parser) -> None:
+    command.add_argument("--device", help="cpu, cuda, cuda:1 or mps; by default the machine's accelerator")
+
+
 def _add_making(command: Parser) -> None:
+    _add_output_folder(command)
+    _add_device(command)
     add = command.add_argument
-    add("--output", type=_path, required=True, metavar="DIR", help="the folder for the detector")
-    add("--overwrite", action="store_true", help="replace a model or detector that is in that folder")
     add("--scorer", default="auto", help="auto (the default), knn, mahalanobis, msp, energy and others")
     add(
         "--false-reject-rate",
         type=lambda text: None if text == "auto" else RATE(text),
-        default=0.05,
+        default=defaults.DEFAULT_RATE,
         metavar="RATE",
-        help="the share of good text to reject (default 0.05), or auto with --ood-examples",
+        help="the share of good text to reject (default %(default)s), or auto with --ood-examples",
     )
-    add("--ood-examples", metavar="DATA", help="a few OOD texts, with which to choose the scorer")
+    add("--ood-examples", metavar="DATA", help="texts that are out of scope, to learn from")
+    add("--traffic", metavar="DATA", help=TRAFFIC)
     add("--max-length", type=COUNT, metavar="TOKENS", help="where text is cut")
     add("--seed", type=int, default=42)
 
@@ -64,6 +75,10 @@ def _add_using(command: Parser) -> None:
     command.add_argument("detector", help=DETECTOR)
     command.add_argument("--revision", help="a branch, tag or commit of a Hub detector")
     command.add_argument("--false-reject-rate", type=RATE, metavar="RATE", help="instead of the saved rate")
+    command.add_argument(
+        "--backend", choices=("auto", "torch"), default="auto", help="auto runs the saved graph on a CPU"
+    )
+    _add_device(command)
 
 
 def build_parser() -> Parser:
@@ -84,11 +99,12 @@ def build_parser() -> Parser:
     train = command("train", "Train a detector on labelled text. Run it again to resume.")
     train.add_argument("train", help=DATA)
     train.add_argument(
-        "--validation", metavar="DATA", help="rows to calibrate on; by default held out of the training data"
+        "--validation", metavar="DATA", help="rows to calibrate on; by default taken from the training data"
     )
-    train.add_argument("--model", default=defaults.MODEL, metavar="ID", help="the encoder (default %(default)s)")
+    train.add_argument("--model", metavar="ID", help=f"the encoder (default {defaults.MODEL}, or a multilingual one)")
     _add_making(train)
     train.add_argument("--loss", default="idil_ce", help="idil_ce (the default), cross_entropy, idil and others")
+    train.add_argument("--class-weight", metavar="WEIGHTS", help='"balanced", or labels and weights in JSON')
     train.add_argument("--epochs", type=AMOUNT, help="by default more for less data")
     train.add_argument("--batch-size", type=COUNT, default=defaults.BATCH_SIZE, metavar="ROWS")
     train.add_argument("--learning-rate", type=AMOUNT, metavar="RATE")
@@ -108,6 +124,19 @@ def build_parser() -> Parser:
     predict.add_argument("--output", type=_path, metavar="FILE", help="by default stdout")
     predict.add_argument("--output-format", choices=OUTPUT_FORMATS, help="by default from the name; jsonl on stdout")
     predict.add_argument("--report", type=_path, metavar="FILE", help="an HTML page on drift and the rejected texts")
+
+    predict.add_argument("--top-k", type=COUNT, metavar="K", help="add the K most probable labels")
+    predict.add_argument("--explain", action="store_true", help="add the reason, and the nearest training rows")
+    predict.add_argument("--training-data", metavar="DATA", help="with --explain, to show those rows' texts")
+
+    update = command("update", "Make a better detector from traffic and from rows that you have labelled.")
+    _add_using(update)
+    update.add_argument("--traffic", metavar="DATA", help=TRAFFIC)
+    update.add_argument("--examples", metavar="DATA", help="labelled rows, such as a review sheet; no label means OOD")
+    update.add_argument(
+        "--calibration", metavar="DATA", help="a labelled random sample of live text, to set the threshold"
+    )
+    _add_output_folder(update)
 
     evaluate = command("evaluate", "Measure a detector on test data.")
     _add_using(evaluate)

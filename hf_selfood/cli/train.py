@@ -1,6 +1,7 @@
 """`selfood train`."""
 
 import hashlib
+import os
 import shutil
 import sys
 from argparse import Namespace
@@ -9,14 +10,18 @@ from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .. import defaults
 from ..data.examples import Examples, read_examples, read_validation
 from ..data.options import DataOptions
 from ..outputs.locks import locked
 from .checks import SavedElsewhere, check_folder, save_detector
-from .shared import is_main_rank, print_summary
+from .shared import is_main_rank
+from .summary import print_summary, suspect_lines
+
+if TYPE_CHECKING:
+    from ..training.trainer import IDILTrainer
 
 CHECKPOINTS = "selfood-checkpoints"
 CHECKPOINT_SHARE = 0.1
@@ -53,10 +58,10 @@ def _own_checkpoints() -> Iterator[Callable[[Path], None]]:
 def _train(
     args: Namespace,
     claim: Callable[[Path], None],
-    ood_examples: Examples | None,
+    other: dict[str, Examples],
     train: Examples,
     validation: Examples | None,
-) -> Any:
+) -> "IDILTrainer":
     from ..modeling.loading import quiet
     from ..training.checkpoints import last_whole_checkpoint
     from ..training.config import IDILConfig
@@ -67,23 +72,38 @@ def _train(
         **{name: getattr(args, name) for name in ("loss", "scorer", "false_reject_rate", "learning_rate", "seed")},
         "num_train_epochs": args.epochs,
         "per_device_train_batch_size": args.batch_size,
+        "use_cpu": args.device == "cpu",
+        "class_weight": args.class_weight,
         "max_length": args.max_length or defaults.MAX_LENGTH,
     }
     # Named for all that shapes the run, so that only the same run resumes from it.
-    run = repr([args.model, settings, train.texts, train.labels, validation is None, ood_examples is None])
+    run = repr([args.model, settings, train.texts, train.labels, validation is None])
     folder = Path(args.output, CHECKPOINTS, hashlib.sha256(run.encode()).hexdigest()[:16])
     config = IDILConfig(str(folder), save_steps=CHECKPOINT_SHARE, logging_strategy="no", disable_tqdm=False, **settings)  # type: ignore[call-arg]
-    trainer = IDILTrainer(args.model, config, train_dataset=train, eval_dataset=validation, ood_examples=ood_examples)
+    trainer = IDILTrainer(args.model, config, train_dataset=train, eval_dataset=validation, **other)  # type: ignore[arg-type]
     claim(folder)
     if checkpoint := last_whole_checkpoint(folder):
         print(f"Resuming from {Path(checkpoint).name}.", file=sys.stderr)
     with redirect_stdout(sys.stderr), quiet():
         trainer.train(checkpoint)
-    return trainer.detector
+    return trainer
+
+
+def _use_device(device: str | None) -> None:
+    """Trainer takes the machine's accelerator unless told to use the CPU, and the first GPU that it can see."""
+    kind, _, number = (device or "cpu").partition(":")
+    if kind == "cuda" and number.isdigit():
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        os.environ["CUDA_VISIBLE_DEVICES"] = "".join(visible.split(",")[int(number) :][:1]) if visible else number
+    if kind != "cpu":
+        from ..modeling.precision import parse_device
+
+        parse_device(kind)
 
 
 def run(args: Namespace) -> None:
     check_folder(args)
+    _use_device(args.device)
     with _own_checkpoints() as claim:
         _train_and_save(args, claim)
 
@@ -91,22 +111,22 @@ def run(args: Namespace) -> None:
 def _train_and_save(args: Namespace, claim: Callable[[Path], None]) -> None:
     options = DataOptions.of(args)
     train = read_examples(args.train, options, "train")
+    later = options.remembering(train.columns)
     validation = (
-        read_examples(args.validation, options, "validation")
-        if args.validation
-        else read_validation(args.train, options)
+        read_examples(args.validation, later, "validation") if args.validation else read_validation(args.train, options)
     )
-    ood_examples = read_examples(args.ood_examples, options, "train", labelled=False) if args.ood_examples else None
+    sources = {"ood_examples": args.ood_examples, "traffic": args.traffic}
+    other = {name: read_examples(source, later, "train", labelled=False) for name, source in sources.items() if source}
     from ..evaluation.estimate import estimate_ood, held_out_labels
 
     if args.estimate_ood:
-        held_out_labels(train, args.seed)
-    fit, extra = partial(_train, args, claim, ood_examples), []
-    detector = fit(train, validation)
+        held_out_labels(train, args.seed, options)
+    fit, extra = partial(_train, args, claim, other), []
+    trainer = fit(train, validation)
     if args.estimate_ood:
         print("Training once more, without some labels, to estimate OOD detection.", file=sys.stderr)
         try:
-            found = estimate_ood(fit, train, validation, args.seed)
+            found = estimate_ood(lambda *data: fit(*data).fitted_detector, train, validation, args.seed, options)
             extra = [
                 f"Estimate for unseen labels, from a second run without {found['held_out_labels']} of the labels:",
                 f"  rejected  {found['ood_rejected']:.1%} (AUROC {found['auroc']:.1%}, FPR95 {found['fpr95']:.1%})",
@@ -114,5 +134,5 @@ def _train_and_save(args: Namespace, claim: Callable[[Path], None]) -> None:
         except ValueError as error:  # too few rows are left; the detector itself is sound
             extra = [f"No estimate for unseen labels, as too little data is left without them. {error}"]
     if is_main_rank():
-        save_detector(detector, args)
-        print_summary(detector, args.output, extra)
+        save_detector(trainer.fitted_detector, args)
+        print_summary(trainer.fitted_detector, args.output, [*extra, *suspect_lines(trainer.suspect_rows, train.texts)])

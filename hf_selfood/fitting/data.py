@@ -59,7 +59,7 @@ class FitData:
 
 def read_texts(source: Source | None, options: DataOptions) -> list[Text]:
     """The texts of unlabelled data, without the blank ones."""
-    texts = [] if source is None else read_examples(source, options, "any", labelled=False).texts
+    texts = [] if source is None else read_examples(source, options, "train", labelled=False).texts
     found = [text for text in texts if "".join(text).strip()]
     if texts and not found:
         raise ValueError("The OOD examples or the traffic are all blank.")

@@ -128,7 +128,7 @@ def updated(
     options = options.remembering(info.get("columns", {}))
     other, sample, rows = OtherTexts(traffic=read_texts(traffic, options)), None, None
     if examples is not None:
-        rows, sample = _sort_sheet(parts, read_examples(examples, options, "any"), options, calibration is None)
+        rows, sample = _sort_sheet(parts, read_examples(examples, options, "train"), options, calibration is None)
     if calibration is not None:
         sample = _as_known(parts, fit_to_calibrate(read_examples(calibration, options, "validation")), options)
     for texts in (other.traffic, rows.texts if rows else [], sample.texts if sample else []):

@@ -138,7 +138,9 @@ class Rows:
     def select(self, which: np.ndarray) -> Self:
         """The rows at the given indices, or under a boolean mask."""
         indices = np.flatnonzero(which) if which.dtype == bool else which
-        columns: list[Any] = [[own[row] for row in indices] if isinstance(own, list) else own[indices] for own in vars(self).values()]
+        columns: list[Any] = [
+            [own[row] for row in indices] if isinstance(own, list) else own[indices] for own in vars(self).values()
+        ]
         return type(self)(*columns)
 
     def chunks(self) -> Iterator[Self]:

@@ -36,7 +36,8 @@ class PushingTrainer(LossTrainer):
     def _repo_name(self) -> str:
         return self.hub_model_id or self.args.hub_model_id or Path(str(self.args.output_dir)).absolute().name
 
-    def _fitted(self) -> OODDetector:
+    @property
+    def fitted_detector(self) -> OODDetector:
         if self.detector is None:
             raise ValueError("There is no detector yet. Call train() first.")
         return self.detector
@@ -52,7 +53,7 @@ class PushingTrainer(LossTrainer):
         if self.is_world_process_zero():
             chosen = card.CardDetails(**card_details(details))
             folder = Path(str(self.args.output_dir)).expanduser()
-            card.write_card(folder, self._fitted().described, self._repo_name(), chosen, folder / card.CARD)
+            card.write_card(folder, self.fitted_detector.described, self._repo_name(), chosen, folder / card.CARD)
 
     def push_to_hub(
         self,
@@ -75,7 +76,7 @@ class PushingTrainer(LossTrainer):
             create_pr: open a pull request, and leave the branch as it is.
             details: what `OODDetector.push_to_hub` takes for the card, or what Trainer's own card takes.
         """
-        detector = self._fitted()
+        detector = self.fitted_detector
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
         self.save_without_pushing()
         if not self.is_world_process_zero():

@@ -19,6 +19,7 @@ from ..detector import OODDetector
 from ..fitting.features import make_encoder
 from ..fitting.fit import Fitter
 from ..fitting.selection import check_scorer, make_scorer
+from ..fitting.suspects import Suspect, suspect_rows
 from ..hub.manifest import Info, check_target
 from ..losses import LOSSES
 from ..modeling import loading
@@ -62,6 +63,7 @@ class IDILTrainer(PushingTrainer):
 
     Attributes:
         detector: the calibrated `OODDetector`, once `train` has returned.
+        suspect_rows: then, the training rows whose label looks wrong: `row`, from 0, `label` and `suggested_label`.
     """
 
     train_dataset: Any
@@ -105,6 +107,7 @@ class IDILTrainer(PushingTrainer):
         )
         self._plan, self.text_tokenizer, self._broad = plan, plan.preparer.tokenizer, False
         self.detector: OODDetector | None = None
+        self.suspect_rows: list[Suspect] = []
         self._initial: nn.Module | None = None
         self._ood_metrics: dict[str, float] = {}
         args = with_working_precision(args, plan.model, self.text_tokenizer)
@@ -189,6 +192,9 @@ class IDILTrainer(PushingTrainer):
         self._keep_initial()
         result = super().train(resume_from_checkpoint, *args, **kwargs)
         self.detector = self._fit_detector()
+        self.suspect_rows = suspect_rows(self.detector.parts, plan.fit_data().labelled)
+        if self.suspect_rows:
+            logger.warning("The labels of %d training rows look wrong (`suspect_rows`).", len(self.suspect_rows))
         if self._refits_head:  # so that `model` stays the classifier that is saved
             output_layer(self.classifier).load_state_dict(output_layer(self.detector.model).state_dict())
         return result

@@ -3,7 +3,7 @@ import pytest
 
 from hf_selfood import IDILTrainer, OODDetector
 from hf_selfood.decision.calibration import Calibration, rows_needed
-from hf_selfood.fitting.fit import choose_rate, choose_scorer
+from hf_selfood.fitting.selection import choose_rate
 from hf_selfood.fitting.splits import hold_out
 from hf_selfood.text.tokens import Rows
 from tests import tiny

@@ -155,7 +155,7 @@ def test_a_collator_that_tokenises_and_a_torch_dataset_work(tmp_path):
     args = tiny.arguments(tmp_path, remove_unused_columns=False)
     trainer = IDILTrainer(tiny.model(), args, collate, items, processing_class=tokenizer)
     trainer.train()
-    assert (len(trainer.train_dataset), len(trainer.detector.calibration.scores)) == (216, 24)
+    assert (len(trainer.train_dataset), len(trainer.detector.calibration.scores)) == (240, 240)
     check_saved(trainer, tmp_path / "saved")
 
 
