@@ -19,6 +19,7 @@ from ..modeling import loading
 from ..modeling.encoder import Encoder
 from ..modeling.features import Features
 from ..modeling.head import Head, output_layer
+from ..modeling.plain import plain_copy
 from ..modeling.precision import Device, parse_device
 from ..scorers import SCORERS, Scorer
 from ..text.tokens import Rows
@@ -122,7 +123,7 @@ class TorchBackend:
         model.to(parse_device(device))
         untuned = None
         if manifest.info.get("reads_untuned"):
-            untuned = loading.plain_copy(model).base_model
+            untuned = plain_copy(model).base_model
             safetensors.torch.load_model(untuned, folder / UNTUNED)
 
         def group(prefix: str) -> dict[str, torch.Tensor]:

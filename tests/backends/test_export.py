@@ -25,7 +25,7 @@ def in_one_batch(folder, texts):
 
 
 def assert_agree(found, detector):
-    rows, calibration = detector.backend.tokenise(TEXTS), detector.calibration
+    rows, calibration = detector.backend.tokenise(TEXTS), detector.bare_calibration
     scored = detector.backend.run(rows)
     rejected = calibration.p_values(scored.scores, scored.closest) <= calibration.rate
     assert [ours["is_ood"] for ours in found] == list(rejected | rows.blank)

@@ -96,7 +96,7 @@ def export_onnx(
     except Exception as error:  # the exporter and the runtime have many kinds
         reason = str(error).strip().partition("\n")[0]
         raise ValueError(f"This detector has no ONNX form: {reason}") from error
-    calibrated = detector.calibration
+    calibrated = detector.bare_calibration
     if rows is not None:
         if int8:
             shuffled = rows.select(np.random.default_rng(0).permutation(len(rows)))
