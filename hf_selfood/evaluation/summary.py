@@ -2,57 +2,20 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..data.examples import Examples, Text, as_string, read_examples
-from ..data.labels import indices
+from ..data.examples import Text, as_string, read_examples
 from ..data.options import DataOptions
 from ..detector import OODDetector
+from ..report import tables
 from ..stats.metrics import separation
+from .answers import Answers, Source, answer_test_data, answer_texts
+from .under_stress import measure_stress
 
-UNLABELLED = "unlabelled"
 RESAMPLES, FEWEST_RESAMPLES, RESAMPLED_ROWS = 1000, 100, 10_000_000
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")  # Chinese and Japanese have no spaces to count
-
-
-@dataclass
-class Judged:
-    """A set of texts with a detector's answers. `truth` is the label index, or the number of labels for OOD."""
-
-    texts: list[Text]
-    truth: np.ndarray
-    closest: np.ndarray
-    scores: np.ndarray
-    p_values: np.ndarray
-    rejected: np.ndarray
-
-
-def judge(detector: OODDetector, texts: list[Text], truth: Sequence[int] | None, task: str) -> Judged:
-    parts = [(part.scores, part.closest) for part in detector.read(texts, task)]
-    scores, closest = map(np.concatenate, zip(*parts, strict=True))
-    p_values = detector.calibration.p_values(scores, closest)
-    labels = np.full(len(texts), len(detector.labels)) if truth is None else np.array(truth)
-    return Judged(texts, labels, closest, scores, p_values, p_values <= detector.false_reject_rate)
-
-
-def judge_sets(
-    detector: OODDetector, test: Examples, ood: Mapping[str, Examples], options: DataOptions
-) -> tuple[Judged, dict[str, Judged]]:
-    """The test rows, and the OOD sets. Test rows with no label form one more OOD set."""
-    truth = indices(test.labels, detector.data_labels, test.name, options)
-    known = [index for index in truth if index is not None]
-    if not known:
-        raise ValueError(f"{test.name} has no rows with one of the detector's labels.")
-    inside = judge(detector, test.where(index is not None for index in truth).texts, known, "Scoring")
-    sets = dict(ood)
-    if len(known) < len(truth):
-        if UNLABELLED in sets:
-            raise ValueError(f"The name {UNLABELLED!r} is taken by the test rows with no known label. Choose another.")
-        sets[UNLABELLED] = test.where(index is None for index in truth)
-    return inside, {name: judge(detector, examples.texts, None, "Scoring") for name, examples in sets.items()}
 
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
@@ -63,9 +26,14 @@ def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(2 * hits[totals > 0] / totals[totals > 0]))
 
 
+def word_counts(texts: Sequence[Text]) -> np.ndarray:
+    """At least 1, so that ratios are defined."""
+    return np.array([max(len(_WORD.findall(as_string(text))), 1) for text in texts])
+
+
 def length_scores(inside: Sequence[Text], outside: Sequence[Text]) -> tuple[np.ndarray, np.ndarray]:
     """The baseline that reads nothing: how far a text's word count is, as a ratio, from the in-distribution median."""
-    counts = [np.array([max(len(_WORD.findall(as_string(text))), 1) for text in texts]) for texts in (inside, outside)]
+    counts = word_counts(inside), word_counts(outside)
     middle = np.median(counts[0])
     return np.abs(np.log(counts[0] / middle)), np.abs(np.log(counts[1] / middle))
 
@@ -83,19 +51,19 @@ def with_intervals(figures: Callable[..., dict[str, float]], sizes: Sequence[int
 
 
 def summarise(
-    detector: OODDetector, inside: Judged, ood: Mapping[str, Judged], bootstrap: bool = True
+    detector: OODDetector, inside: Answers, ood: Mapping[str, Answers], bootstrap: bool = True, stress: bool = True
 ) -> dict[str, Any]:
-    """All figures, as fractions. `accuracy` is that of `closest_label`."""
+    """All figures, as fractions. Intervals need `bootstrap`, and `stress` scores a sample again with noise."""
     open_class = len(detector.labels)
 
-    def answers(judged: Judged, rows: np.ndarray) -> np.ndarray:
-        return np.where(judged.rejected[rows], open_class, judged.closest[rows])
+    def answers(found: Answers, rows: np.ndarray) -> np.ndarray:
+        return np.where(found.rejected[rows], open_class, found.closest[rows])
 
     def inside_figures(rows: np.ndarray) -> dict[str, float]:
         correct = inside.closest[rows] == inside.truth[rows]
         return {"accuracy": float(correct.mean()), "false_reject_rate": float(inside.rejected[rows].mean())}
 
-    def against(outside: Judged) -> dict[str, Any]:
+    def against(outside: Answers) -> dict[str, Any]:
         def figures(known: np.ndarray, unknown: np.ndarray) -> dict[str, float]:
             truth = np.concatenate([inside.truth[known], outside.truth[unknown]])
             return separation(inside.scores[known], outside.scores[unknown]) | {
@@ -114,46 +82,31 @@ def summarise(
         "requested_false_reject_rate": detector.false_reject_rate,
         **with_intervals(inside_figures, [len(inside.texts)], bootstrap),
         "ood": {name: against(outside) for name, outside in ood.items()},
+        "stress": measure_stress(detector, inside, ood.values()) if stress else None,
     }
 
 
-TITLES = {
-    "auroc": "AUROC",
-    "fpr95": "FPR95",
-    "fpr95_ood_positive": "FPR95, OOD positive",
-    "detection_error": "Detection error",
-    "balanced_detection_error": "Balanced detection error",
-    "aupr_in": "AUPR in",
-    "aupr_out": "AUPR out",
-    "ood_rejected": "OOD rejected",
-    "macro_f1": "Macro-F1 with the open class",
-}
-
-
-def figure(figures: Mapping[str, Any], key: str) -> str:
-    """In percent, with its interval."""
-    low, high = figures["intervals"][key]
-    return f"{100 * figures[key]:.1f} ({100 * low:.1f} to {100 * high:.1f})"
-
-
-def ood_table(summary: Mapping[str, Any]) -> list[list[str]]:
-    """A header and a row for each figure, with a column for each OOD set."""
-    sets = summary["ood"].values()
-    return [
-        ["Percent (95% interval)", *summary["ood"]],
-        ["Rows", *(str(found["rows"]) for found in sets)],
-        *([title, *(figure(found, key) for found in sets)] for key, title in TITLES.items()),
-        *(
-            [f"{TITLES[key]} from length alone", *(f"{100 * found['length_baseline'][key]:.1f}" for found in sets)]
-            for key in ("auroc", "fpr95")
-        ),
-    ]
-
-
 def evaluate_detector(
-    detector: OODDetector, test: Any, ood: Mapping[str, Any] | None = None, **data_options: Any
+    detector: OODDetector, test: Source, ood: Mapping[str, Source] | None = None, **data_options: str | None
 ) -> dict[str, Any]:
-    """The figures of `selfood evaluate --json`."""
-    options = DataOptions(**data_options)
+    """Measure a detector on labelled test data: the figures of `selfood evaluate --json`.
+
+    Args:
+        detector: it is measured at its present `false_reject_rate`, and not changed.
+        test: labelled rows that it has not learnt from: a file, a folder, a Hub id, a Dataset, a DataFrame or a list.
+            Rows with no label, or with one that means out of scope, form the OOD set `unlabelled`.
+        ood: sets of out-of-distribution text by name, in the same forms, such as `{"chitchat": texts}`.
+        data_options: the fields of `DataOptions`, such as `text_column`.
+
+    Returns:
+        Fractions: `accuracy` of the closest label and `false_reject_rate`, with their 95% `intervals`; under `ood`,
+        each set's metrics; under `stress`, how a sample of the rows fares with typos and other noise.
+    """
+    if ood is not None and not isinstance(ood, Mapping):
+        raise TypeError('ood must give each set a name, as in ood={"chitchat": texts}.')
+    options = DataOptions(**data_options).remembering(detector.info.get("columns", {}))  # type: ignore[arg-type]
     sets = {name: read_examples(source, options, "test", labelled=False) for name, source in (ood or {}).items()}
-    return summarise(detector, *judge_sets(detector, read_examples(test, options, "test"), sets, options))
+    return summarise(detector, *answer_test_data(detector, read_examples(test, options, "test"), sets, options))
+
+
+judge, judge_sets, figure, ood_table = answer_texts, answer_test_data, tables.with_interval, tables.ood_table

@@ -1,1 +1,1 @@
-"""Self-contained HTML reports."""
+"""Figures laid out for people: tables for the terminal, and self-contained HTML pages."""
