@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from .parser import DATA, DETECTOR, Parser
+from .parser import DATA, DETECTOR, Parser, _add_device
 
 WORSE = 3
 
@@ -16,6 +16,7 @@ def add_arguments(command: Parser) -> None:
     add("--ood", nargs="+", action="extend", default=[], metavar="[NAME=]DATA", help="OOD sets")
     for version in ("old", "new"):
         add(f"--{version}-revision", metavar="REVISION", help=f"a branch, tag or commit of a Hub detector as {version}")
+    _add_device(command)
 
 
 def run(args: Namespace) -> None:
@@ -27,8 +28,8 @@ def run(args: Namespace) -> None:
     from .evaluate import named_sources
 
     sources = named_sources(args.ood)
-    old = OODDetector.from_pretrained(args.old, revision=args.old_revision)
-    new = OODDetector.from_pretrained(args.new, revision=args.new_revision)
+    old = OODDetector.from_pretrained(args.old, revision=args.old_revision, device=args.device)
+    new = OODDetector.from_pretrained(args.new, revision=args.new_revision, device=args.device)
     options = DataOptions.of(args).remembering(new.info.get("columns", {}))
     test = read_examples(args.data, options, "test")
     ood = {name: read_examples(source, options, "test", labelled=False) for name, source in sources.items()}

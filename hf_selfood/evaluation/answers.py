@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..data.examples import Examples, Text
 from ..data.labels import indices
 from ..data.options import DataOptions
+from ..data.scope import without_ood_labels
 from ..detector import OODDetector
 
 Source = str | os.PathLike[str] | Iterable[object] | Examples
@@ -42,7 +43,7 @@ def split_test_data(
     """The test rows that have a label of one of the detectors, and the OOD sets. The other rows form one more."""
     labels = list(dict.fromkeys(label for detector in detectors for label in detector.data_labels))
     ood_labels = [label for detector in detectors for label in detector.info.get("ood_labels", [])]
-    test = replace(test, labels=[None if label in ood_labels else label for label in test.labels])
+    test = without_ood_labels(test, options, labels, ood_labels)
     known = [index is not None for index in indices(test.labels, labels, test.name, options)]
     if not any(known):
         raise ValueError(f"{test.name} has no rows with one of the detector's labels.")

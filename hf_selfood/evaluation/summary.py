@@ -11,7 +11,7 @@ from ..data.options import DataOptions
 from ..detector import OODDetector
 from ..report import tables
 from ..stats.metrics import separation
-from .answers import Answers, Source, answer_test_data, answer_texts
+from .answers import Answers, Source, answer_test_data
 from .under_stress import measure_stress
 
 RESAMPLES, FEWEST_RESAMPLES, RESAMPLED_ROWS = 1000, 100, 10_000_000
@@ -109,4 +109,4 @@ def evaluate_detector(
     return summarise(detector, *answer_test_data(detector, read_examples(test, options, "test"), sets, options))
 
 
-judge, judge_sets, figure, ood_table = answer_texts, answer_test_data, tables.with_interval, tables.ood_table
+judge_sets, figure, ood_table = answer_test_data, tables.with_interval, tables.ood_table

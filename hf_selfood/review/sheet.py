@@ -9,15 +9,13 @@ from typing import TypedDict
 
 import numpy as np
 
+from ..data.checked import RANDOM_SAMPLE
 from ..data.examples import Text, as_string
 from ..data.labels import folded
 from ..decision.calibration import Calibration
 from ..decision.verdicts import Scored
 from .groups import find_groups, typical_words
 from .sampling import DistinctSample, draw_key, representatives
-
-RANDOM_SAMPLE = "random sample"
-"""The `why` of the rows that were drawn at random. Only these may set a threshold."""
 
 DEFAULT_ROWS = 200
 FEWEST_SAMPLED, MOST_SAMPLED, MOST_DOUBTFUL = 30, 300, 200

@@ -30,9 +30,10 @@ def test_stress_takes_a_bounded_sample_and_needs_no_ood_text(detector, monkeypat
     assert header.startswith("Percent of 20 good rows") and header.endswith("Accuracy") and len(lines) == 4
 
 
-def test_rows_with_an_out_of_scope_label_count_as_ood(detector):
+@pytest.mark.parametrize("label", ["chatter", "Out-of-scope"])
+def test_rows_with_an_out_of_scope_label_count_as_ood(detector, label):
     detector.info["ood_labels"] = ["chatter"]
-    strange = [{"text": text, "label": "chatter"} for text in tiny.strange(20)]
+    strange = [{"text": text, "label": label} for text in tiny.strange(20)]
     summary = evaluate_detector(detector, [*tiny.rows(30, 2), *strange])
     assert (summary["rows"], summary["ood"]["unlabelled"]["rows"]) == (30, 20)
 
