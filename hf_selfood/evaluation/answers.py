@@ -1,7 +1,6 @@
 """A detector's answers to test data, beside the right ones."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,6 @@ from ..data.options import DataOptions
 from ..data.scope import without_ood_labels
 from ..detector import OODDetector
 
-Source = str | os.PathLike[str] | Iterable[object] | Examples
 UNLABELLED = "unlabelled"
 
 

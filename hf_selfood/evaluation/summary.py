@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..data.examples import Text, as_string, read_examples
+from ..data.examples import Source, Text, as_string, read_examples
 from ..data.options import DataOptions
 from ..detector import OODDetector
 from ..report import tables
 from ..stats.metrics import separation
-from .answers import Answers, Source, answer_test_data
+from .answers import Answers, answer_test_data
 from .under_stress import measure_stress
 
 RESAMPLES, FEWEST_RESAMPLES, RESAMPLED_ROWS = 1000, 100, 10_000_000
