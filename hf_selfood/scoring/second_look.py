@@ -13,8 +13,8 @@ from ..text import letters
 from ..text.identifiers import readings_without_identifiers
 from ..text.spelling import WORD, Vocabulary
 
-DOUBT = 1.0
-"""The score from which a text is doubtful. `auto` counts in standard deviations of the training rows' own scores."""
+DOUBT = 1.3
+"""The score from which a text is doubtful: about that of the strangest tenth of the training rows."""
 LETTER_CHARACTERS, NOISY_CHARACTERS = 800, 300  # noise barely moves the score of a longer text
 COURTESY_CHARACTERS = 80
 
@@ -73,14 +73,19 @@ class SecondLook:
     def _letter_bodies(self, backend: Backend, texts: dict[int, Text]) -> list[tuple[int, Text]]:
         short = {row: text for row, text in texts.items() if isinstance(text, str) and len(text) <= LETTER_CHARACTERS}
         places = {row: found for row, text in short.items() if len(found := letters.pieces(text)) > 1}
-        pieces = (short[row][place] for row, found in places.items() for place in found)
+        halves = {row: [letters.split_at_capital(short[row], place) for place in own] for row, own in places.items()}
+        pieces = [short[row][place] for row, own in places.items() for place in own]
+        pieces += [short[row][pair[1]] for row, own in halves.items() for pair in own if pair]
         if not (asked := [piece for piece in dict.fromkeys(pieces) if len(piece) <= COURTESY_CHARACTERS]):
             return []
         plain = [piece.rstrip(",;:.!，：。！") for piece in asked]
         is_courtesy = dict(zip(asked, self.courtesies.among(backend.run(backend.tokenise(plain))), strict=True))
         found: list[tuple[int, Text]] = []
-        for row, own in places.items():
-            text = short[row]
+        for row, whole in places.items():
+            text, own = short[row], []
+            for place, pair in zip(whole, halves[row], strict=True):
+                ends_politely = pair and is_courtesy.get(text[pair[1]]) and not is_courtesy.get(text[place])
+                own += pair if ends_politely else [place]
             courteous = [bool(is_courtesy.get(text[place])) or letters.is_formula(text, place) for place in own]
             found += [(row, body) for body in letters.bodies(text, own, courteous)]
         return found

@@ -32,6 +32,13 @@ def pieces(text: str) -> list[slice]:
     return [piece for piece in found if re.search(r"\w", text[piece])]
 
 
+def split_at_capital(text: str, piece: slice) -> list[slice]:
+    """The two halves of a piece in which a full stop may be missing, as in "where is it Thanks a lot". Or nothing."""
+    gaps = [gap for gap in re.finditer(r"(?<=\S)\s+(?=[^\W\d_]{2})", text[piece]) if text[piece][gap.end()].isupper()]
+    gap = next((gap for gap in gaps if text[piece][: gap.start()].split()[-1].islower()), None)
+    return [slice(piece.start, piece.start + gap.start()), slice(piece.start + gap.end(), piece.stop)] if gap else []
+
+
 def is_formula(text: str, piece: slice) -> bool:
     """Whether a piece has the form of a salutation or a sign-off: a short line of its own that ends in a comma."""
     line = re.match(r"[^\S\n]*\n", text[piece.stop :]) and re.search(r"(^|\n)[^\S\n]*\Z", text[: piece.start])
