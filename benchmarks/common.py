@@ -4,14 +4,15 @@ import argparse
 import json
 import platform
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from hf_selfood.data.examples import Examples, read_examples
+from hf_selfood.data.examples import Examples, as_string, read_examples
 from hf_selfood.data.options import DataOptions
 from hf_selfood.outputs import replacing
 
@@ -19,8 +20,12 @@ ROOT = Path(__file__).parent.parent
 RESULTS, DOCS, RUNS = ROOT / "benchmarks" / "results", ROOT / "docs", ROOT / "runs"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 NOT_RUN = "not run"
+RUN_NUMBERS = (0, 1, 2)
 # The defaults follow the hardware. Quality is measured in float32, so that results of different machines compare.
 FLOAT32: dict[str, Any] = {"bf16": False, "precision": "float32"}
+
+Result = dict[str, Any]
+Cells = dict[str, Callable[[], Result]]
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -28,26 +33,41 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     result.add_argument(
         "--data", type=Path, help="the data folder; without it, the docs are rebuilt from stored results"
     )
-    result.add_argument("--only", default="", help="run only the cells whose names match this regular expression")
+    result.add_argument(
+        "--only", nargs="+", default=[""], help="run only the cells that match these regular expressions, in this order"
+    )
     return result
 
 
 def load(data: Path, name: str, *splits: str) -> Examples:
     """The named splits joined, or all of them, without blank texts."""
     paths = [data / name / f"{split}.jsonl.gz" for split in splits] or sorted((data / name).glob("*.jsonl.gz"))
-    parts = [read_examples(path, DataOptions(similar_labels="keep"), "train") for path in paths]
-    joined = Examples(
-        name, [t for part in parts for t in part.texts], [label for part in parts for label in part.labels]
-    )
+    joined = join(*(read_examples(path, DataOptions(similar_labels="keep"), "train") for path in paths))
     return joined.where("".join(text).strip() for text in joined.texts)
 
 
-def take(examples: Examples, rows: Any) -> Examples:
+def join(*parts: Examples) -> Examples:
+    texts, labels = [text for part in parts for text in part.texts], [label for part in parts for label in part.labels]
+    return Examples(parts[0].name, texts, labels)
+
+
+def take(examples: Examples, rows: Iterable[int]) -> Examples:
+    rows = list(rows)
     return Examples(examples.name, [examples.texts[row] for row in rows], [examples.labels[row] for row in rows])
 
 
 def sample(examples: Examples, size: int | None, seed: int = 0) -> Examples:
     return take(examples, np.random.default_rng(seed).permutation(len(examples))[:size])
+
+
+def strings(examples: Examples) -> list[str]:
+    return [as_string(text) for text in examples.texts]
+
+
+def cut(examples: Examples, words: Iterable[int]) -> Examples:
+    """Each text's first words, as many as `words` gives for it."""
+    texts = [" ".join(text.split()[:count]) for text, count in zip(strings(examples), words, strict=False)]
+    return Examples(examples.name, [*texts], examples.labels)
 
 
 def hardware() -> str:
@@ -64,12 +84,17 @@ def stored(name: str) -> Any:
     return json.loads(path.read_text()) if path.exists() else None
 
 
-def run_cells(cells: dict[str, Callable[[], dict[str, Any]]], only: str) -> None:
+def runs(name: str) -> list[Result]:
+    """The stored results of a cell, one for each run that was made."""
+    return [found for run in RUN_NUMBERS if (found := stored(f"{name}.{run}"))]
+
+
+def run_cells(cells: Cells, only: Sequence[str] = ("",)) -> None:
     """Compute and store each cell that has no result yet. That makes a benchmark resumable."""
-    for name, compute in cells.items():
-        if re.search(only, name) and stored(name) is None:
-            print(f"Running {name}", flush=True)
-            result = json.loads(json.dumps(compute()), parse_float=lambda text: float(f"{float(text):.10g}"))
+    for name in (name for pattern in only for name in cells if re.search(pattern, name)):
+        if stored(name) is None:
+            print(f"{time.strftime('%X')} Running {name}", flush=True)
+            result = json.loads(json.dumps(cells[name]()), parse_float=lambda text: float(f"{float(text):.10g}"))
             with replacing(RESULTS / f"{name}.json") as path:
                 path.write_text(json.dumps(result | {"hardware": hardware()}) + "\n")
 

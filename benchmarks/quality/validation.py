@@ -12,7 +12,7 @@ from benchmarks.common import MINILM, load, parser, percent, sample, take
 from benchmarks.papers.protocol import PRESETS, SETS
 from hf_selfood.data.examples import Examples
 
-from .methods import ours
+from . import ours
 from .tasks import Task
 
 ROWS = 300  # at most, on each side of a comparison
@@ -32,7 +32,9 @@ def _task(inside: Examples, ood: dict[str, Examples], train_rows: int) -> Task:
     train = take(inside, range(held, min(held + train_rows, len(inside))))
     known, validation = set(train.labels), take(inside, range(held))
     validation = validation.where(label in known for label in validation.labels)
-    return Task(train, validation, validation, {name: sample(examples, ROWS) for name, examples in ood.items()})
+    return Task(
+        inside.name, train, validation, validation, {name: sample(examples, ROWS) for name, examples in ood.items()}
+    )
 
 
 def held_out_labels(data: Path, name: str, known: int, train_rows: int) -> Task:
@@ -65,7 +67,9 @@ if __name__ == "__main__":
     args = arguments.parse_args()
     if args.data is None:
         arguments.error("--data is required")
-    for title in filter(re.compile(args.only).search, TASKS):
-        result = ours(TASKS[title](args.data), 0, args.model, **{"max_length": 64} | args.settings)
+    for title in filter(re.compile("|".join(args.only)).search, TASKS):
+        task = TASKS[title](args.data)
+        trainer = ours.train(task, 0, args.model, **{"max_length": 64} | args.settings)
+        result = ours.measure(ours.detector_of(trainer), task)
         found = (f"{name} {percent(metrics['auroc'], metrics['fpr95'])}" for name, metrics in result["ood"].items())
         print(f"{title}: accuracy {percent(result['accuracy'])}; AUROC / FPR95 against {', '.join(found)}", flush=True)
