@@ -36,7 +36,6 @@ SCORER_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "cosine, average, mean pooling": ("cosine", {}),
     "mahalanobis, each layer, mean pooling": ("mahalanobis", {"layers": "each"}),
     "trusted": ("trusted", {}),
-    "auto": ("auto", {}),
 }
 
 
@@ -46,7 +45,8 @@ def classifier(data: Path, key: str) -> tuple[Any, Any]:
         return loading.load_classifier(MODELS[key], None), loading.load_tokenizer(MODELS[key])
     with tempfile.TemporaryDirectory() as folder:
         stock = {"loss": "cross_entropy", "scorer": "msp", "freeze_layers": 0, "dropout": None, **FLOAT32}
-        brief = {"num_train_epochs": 1, "learning_rate": 5e-5, "per_device_train_batch_size": 16}
+        brief = {"num_train_epochs": 1, "warmup_steps": 0.1, "freeze_embeddings": True}
+        brief |= {"learning_rate": 5e-5, "per_device_train_batch_size": 16}
         args = IDILConfig(folder, save_strategy="no", **stock, **brief)  # type: ignore[call-arg,arg-type]
         train, validation = (
             sample(load(data, "sst2", "train"), TUNING_ROWS, 1),

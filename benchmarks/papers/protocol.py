@@ -16,7 +16,7 @@ from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.data.examples import Examples
 from hf_selfood.evaluation.comparison import scores_by_scorer
 from hf_selfood.evaluation.summary import length_scores
-from hf_selfood.losses import LOSSES
+from hf_selfood.losses import LOSSES, CrossEntropy
 from hf_selfood.modeling.encoder import Encoder
 from hf_selfood.modeling.features import Features
 from hf_selfood.scorers import SCORERS
@@ -95,7 +95,7 @@ def ood_sets(method: str, name: str) -> list[str]:
     variant = method.partition("+")[2]
     if variant:
         return ["nyt", "yelp"] if variant.isdigit() else ["nyt" if name == "clima" else "clima"]
-    in_table_4 = name == "nyt" and method not in ("one_vs_rest", "rcl")
+    in_table_4 = name == "nyt" and method not in ("default", "one_vs_rest", "rcl")
     return [other for other in SETS if other != name] + ["agnews", "20news"] * in_table_4
 
 
@@ -147,6 +147,8 @@ def run_cell(data: Path, cell: str, preset: Preset, name: str, method: str, seed
     args = IDILConfig(str(folder), max_length=preset.max_length, seed=seed, **saving, **configuration(method))  # type: ignore[arg-type]
     trainer = IDILTrainer(preset.model, args, train_dataset=train, eval_dataset=validation)
     skip_padding(trainer.model)
+    if method == "default" and isinstance(trainer.loss, CrossEntropy):
+        trainer.args.max_steps = 1  # the labels are broad, so detection will read the untuned encoder
     if traced:
         trajectory = Trajectory(trainer, sample(validation, 100), sample(ood["yelp"], 100), preset.max_length)
         trainer.add_callback(trajectory)
@@ -163,12 +165,14 @@ def run_cell(data: Path, cell: str, preset: Preset, name: str, method: str, seed
             scorer: {key: separation(found["test"], found[key]) for key in ood} for scorer, found in scores.items()
         }
     }
-    if method in ("default", "cross_entropy", "idil_released"):
+    if method == "default":
+        result["reads_untuned"] = bool(detector.info.get("reads_untuned"))
+    if method in ("cross_entropy", "idil_released"):
         result |= accuracies(detector, test)
     result["metrics"]["length"] = {key: separation(*length_scores(test.texts, ood[key].texts)) for key in ood}
     if name == "clima" and method in ("cross_entropy", "crl", "idil_released"):
         result["percentiles"] = {key: np.percentile(scores["own"][key], range(101)).tolist() for key in ("test", "nyt")}
-    if name == "yelp":
+    if name == "yelp" and method != "default":
         verdicts = ("OOD" if prediction["is_ood"] else "in-distribution" for prediction in detector.predict(EXAMPLES))
         result["examples"] = dict(zip(EXAMPLES, verdicts, strict=True))
     if traced:
@@ -182,7 +186,8 @@ def cell_name(preset: str, name: str, method: str, seed: int) -> str:
 
 
 def cells(data: Path, key: str) -> dict[str, Callable[[], dict[str, Any]]]:
-    grid = [(name, method) for method in ("idil_released", "default", *BASELINES) for name in SETS]
+    grid = [(name, method) for method in ("idil_released", *BASELINES) for name in SETS]
+    grid += [(name, "default") for name in SETS if key != "small"]
     grid += [(name, f"idil_released+{ablation}") for name in ("clima", "nyt") for ablation in ABLATIONS]
     grid += [("clima", f"idil_released+{size}") for size in BATCH_SIZES if size != 16]
     if key == "bert-trec":

@@ -38,44 +38,41 @@ def runs(preset: str, name: str, method: str) -> list[dict[str, Any]]:
 def measured(preset: str, name: str, ood: str, method: str, scorer: str = "own") -> str:
     method, scorer = SHARED.get(method, (method, scorer))
     found = [result["metrics"][scorer][ood] for result in runs(preset, name, method)]
-    return percent(*(np.mean([metrics[key] for metrics in found]) for key in KEYS)) if found else NOT_RUN
+    return percent(*(np.mean([metrics[key] for metrics in found]) for key in KEYS)) if found else ""
 
 
 def comparison(pairs: list[tuple[str, str]], methods: tuple[str, ...]) -> str:
-    """A column for each preset that has a result here, beside the paper's and our default's."""
+    """A column for each preset that has a result here, beside the paper's."""
     cells = [(name, ood, method) for name, ood in pairs for method in methods]
-    presets = [key for key in PRESETS if key == "small" or any(measured(key, *cell) != NOT_RUN for cell in cells)]
+    presets = [key for key in PRESETS if key == "small" or any(measured(key, *cell) for cell in cells)]
     rows = []
     for cell in cells:
         first = cell[2] == methods[0]
-        ours = [measured("small", *cell[:2], "default", scorer) if first else "" for scorer in ("own", "length")]
+        length = measured("small", *cell[:2], "idil_released", "length") * first
         published = [PUBLISHED.get((model, *cell), "") for model in ("bert", "roberta")]
         rows.append(
-            [f"{cell[0]} vs {cell[1]}" * first, cell[2], *published, *(measured(key, *cell) for key in presets), *ours]
+            [f"{cell[0]} vs {cell[1]}" * first, cell[2], *published, *(measured(key, *cell) for key in presets), length]
         )
-    return markdown(
-        ["Pair", "Method", "Paper, BERT", "Paper, RoBERTa", *presets, "Our default, small", "Length alone"], rows
-    )
+    return markdown(["Pair", "Method", "Paper, BERT", "Paper, RoBERTa", *presets, "Length alone"], rows)
 
 
 def accuracies() -> str:
     def mean(preset: str, name: str, method: str, key: str) -> str:
         found = runs(preset, name, method)
-        return percent(np.mean([result[key] for result in found])) if found else NOT_RUN
+        return percent(np.mean([result[key] for result in found])) if found else ""
 
     columns = [
         ("cross_entropy", "accuracy"),
         ("idil_released", "head_accuracy"),
         ("idil_released", "accuracy"),
-        ("default", "accuracy"),
     ]
     rows = [
         [name, preset, *PUBLISHED_ACCURACY[name], *cells]
         for name in SETS
         for preset in PRESETS
-        if set(cells := [mean(preset, name, *column) for column in columns]) != {NOT_RUN} or preset == "small"
+        if any(cells := [mean(preset, name, *column) for column in columns]) or preset == "small"
     ]
-    titles = ["Paper: CE", "Paper: IDIL", "CE", "IDIL, own head", "IDIL, from features", "Our default"]
+    titles = ["Paper: CE", "Paper: IDIL", "CE", "IDIL, own head", "IDIL, from features"]
     return markdown(["Data", "Preset", *titles], rows)
 
 
@@ -95,7 +92,7 @@ def essay(key: str) -> str:
         return NOT_RUN
     feature = result["feature"]
     found = result["auroc"] | {f"coordinate {feature['index']} alone": feature["auroc"]}
-    columns = list(found["auto"])
+    columns = list(found["trusted"])
     rows = [
         [title, *(percent(values[name]) if name in values else "" for name in columns), PUBLISHED_ESSAY.get(title, "")]
         for title, values in found.items()

@@ -21,7 +21,7 @@ METHODS: dict[str, Callable[[Task, int], Result]] = {
 }
 GRID = {
     **dict.fromkeys(("clinc150", "banking77-50"), ("ours", "torch", "fit", "no_idil", "peer", "untuned")),
-    **dict.fromkeys(("banking77-25", "banking77-75", "sst2"), ("ours", "peer", "untuned")),
+    "sst2": ("ours", "peer", "untuned"),
     "clinc150-10shot": ("ours", "converged", "setfit", "untuned"),
     **dict.fromkeys(BOTS, ("ours", "setfit", "untuned")),
 }

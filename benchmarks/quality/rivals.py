@@ -64,7 +64,6 @@ def _stack(trainer: Trainer, task: Task) -> Result:
         "layer_mean_knn": _scores(NearestNeighbours().fit(train, labels).score, sets),
         "mahalanobis": on_first_token(library.Mahalanobis(None)),
         "knn_1": on_first_token(library.KNN(None, k=1)),
-        "knn_50": on_first_token(library.KNN(None)),
     }
     return _result(task, np.array(task.train.label_names)[sets["test"].closest.numpy()], scores)
 

@@ -155,8 +155,8 @@ STEPS: dict[str, Callable[[OODDetector, Week], Result]] = {
 GRID = {
     "banking77": [*STEPS],
     "trec": [step for step in STEPS if step != "groups"],
-    "clinc150": ["examples"],
-    "clinc150-10shot": ["traffic"],
+    "clinc150": ["before", "examples"],
+    "clinc150-10shot": ["before", "traffic"],
 }
 
 

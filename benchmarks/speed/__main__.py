@@ -2,86 +2,118 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from pathlib import Path
 
-from benchmarks.common import NOT_RUN, RUNS, fill, markdown, parser, percent, run_cells, stored
+from benchmarks.common import Result, fill, join, load, markdown, parser, run_cells, sample, stored, strings
+from benchmarks.quality import ours
+from benchmarks.quality.tasks import make_task
 
-from . import memory, parts, training
+from . import memory, parts, server, training, upkeep
 from .serving import Serving
 
 args = parser(__doc__).parse_args()
-DETECTOR = RUNS / "speed"
+SHORT_BATCHES, LONG_BATCHES = (16, 32, 64, 128), (1, 2, 4, 8, 16)
+OOD_SHARE = 0.1
+
+
+def detector(task: str = "clinc150") -> Path:
+    return ours.saved(make_task(args.data, task, 0), 0)
 
 
 @cache
-def serving() -> Serving:
-    if not (DETECTOR / "ood_detector.json").exists():
-        training.whole(args.data, "banking77-50", DETECTOR)
-    return Serving(args.data, DETECTOR)
+def serving(task: str = "clinc150") -> Serving:
+    return Serving(detector(task))
 
 
-# Each cell's title, its target as a ratio to the first rival, and its work.
-CELLS: dict[str, tuple[str, str, Callable[[], dict[str, Any]]]] = {
-    "train": (
-        "Raw text to detector, BANKING77 half",
-        "2",
-        partial(training.whole, args.data, "banking77-50", DETECTOR),
-    ),
-    "train-long": (
-        "Raw text to detector, 100 Yelp",
-        "2",
-        partial(training.whole, args.data, "yelp", RUNS / "speed-long"),
-    ),
-    "step": ("One step, plain `TrainingArguments`", "0.97", partial(training.step, args.data)),
-    "fit": ("Fit, BANKING77 quarter", "", partial(training.fit, args.data, "banking77-25")),
-    "fit-long": ("Fit, 100 Yelp", "", partial(training.fit, args.data, "yelp")),
-    "bulk": ("Bulk, 2,000 BANKING77", "2", lambda: serving().bulk("banking77", 2000, 1)),
-    "bulk-small": ("Bulk, 50 BANKING77", "2", lambda: serving().bulk("banking77", 50, 3)),
-    "bulk-yelp": ("Bulk, 80 Yelp", "2", lambda: serving().bulk("yelp", 80, 1)),
-    "bulk-nyt": ("Bulk, 40 NYT", "2", lambda: serving().bulk("nyt", 40, 1)),
-    "single": ("One at a time, 100 BANKING77", "4", lambda: serving().single("banking77", 100)),
-    "single-yelp": ("One at a time, 20 Yelp", "4", lambda: serving().single("yelp", 20)),
-    "mahalanobis": ("Mahalanobis, 5,000 vectors", "10", partial(parts.scorer, "mahalanobis", 5000)),
-    "knn": ("kNN, 5,000 vectors", "2", partial(parts.scorer, "knn", 5000)),
-    "loss": ("Loss and gradient, batch 128, 150 labels", "40", partial(parts.loss, 128, 150)),
-    "metric": ("Metric, a million scores", "5", partial(parts.metric, 1_000_000)),
-    "metric-small": ("Metric, a thousand scores", "", partial(parts.metric, 1000)),
+def texts(name: str, rows: int) -> list[str]:
+    return strings(sample(load(args.data, name, "test"), rows))
+
+
+def queries(rows: int) -> list[str]:
+    """CLINC150's test queries, some of them out of scope."""
+    outside = sample(load(args.data, "clinc150", "ood_test"), int(OOD_SHARE * rows))
+    return strings(sample(join(sample(load(args.data, "clinc150", "test"), rows - len(outside)), outside), None))
+
+
+def calls(labelled: int, ood: int, rounds: int) -> Result:
+    inside, outside = (load(args.data, "clinc150", split) for split in ("test", "ood_test"))
+    return upkeep.calls(serving().detector, sample(inside, labelled), sample(outside, ood), rounds)
+
+
+# For each table, its cells' titles and work.
+TABLES: dict[str, dict[str, tuple[str, Callable[[], Result]]]] = {
+    "serving": {
+        "bulk": ("2,000 queries", lambda: serving().bulk(queries(2000), SHORT_BATCHES, with_bounds=True)),
+        "bulk-rejected": ("1,000 BANKING77 queries", lambda: serving().bulk(texts("banking77", 1000), SHORT_BATCHES)),
+        "bulk-yelp": ("100 Yelp reviews", lambda: serving().bulk(texts("yelp", 100), LONG_BATCHES)),
+        "bulk-nyt": ("50 NYT articles", lambda: serving().bulk(texts("nyt", 50), LONG_BATCHES)),
+        "bulk-untuned": (
+            "500 SST-2 sentences, two encoders",
+            lambda: serving("sst2").bulk(texts("sst2", 500), (8, 16, 32, 64)),
+        ),
+        "single": ("200 queries, one at a time", lambda: serving().single(queries(200))),
+        "command": ("50 queries, start-up included", lambda: serving().command(queries(50))),
+        "server": (
+            f"{server.REQUESTS:,} requests from {server.CLIENTS} clients",
+            lambda: server.serve(detector(), queries(server.REQUESTS)),
+        ),
+    },
+    "training": {
+        "train": ("Raw text to a saved folder", partial(training.whole, args.data)),
+        "step": ("One step under the same `TrainingArguments`", partial(training.step, args.data)),
+    },
+    "calls": {
+        "calls-small": ("500 texts", partial(calls, 450, 50, 1)),
+        "calls-large": ("5,500 texts", partial(calls, 4500, 1000, 1)),
+    },
+    "parts": {
+        "mahalanobis": ("Mahalanobis, 5,000 vectors", partial(parts.scorer, "mahalanobis", 5000)),
+        "knn": ("kNN, 5,000 vectors", partial(parts.scorer, "knn", 5000)),
+        "loss": ("Loss and gradient, batch 128, 150 labels", partial(parts.loss, 128, 150)),
+        "metric": ("Metrics, a million scores", partial(parts.metric, 1_000_000)),
+    },
+}
+MEMORY: dict[str, Callable[[], Result]] = {
+    "memory-short": partial(memory.short_texts, args.data),
+    "memory-long": lambda: memory.long_texts(args.data, detector()),
 }
 
 
-def speed_table() -> str:
-    rows, machines = [], set()
-    for name, (title, target, _) in CELLS.items():
-        if (result := stored(f"speed/{name}")) is None:
-            rows.append([title, NOT_RUN, "", "", target])
-            continue
-        machines.add(result["hardware"])
-        peer = next(iter(result["seconds"].values()))
-        for index, (rival, seconds) in enumerate(result["seconds"].items()):
-            note = f" (accuracy {percent(result['accuracy'][index])})" if "accuracy" in result else ""
-            if rival == "predict" and "matrix_limit" in result:
-                note = f" ({result['matrix_limit'] / seconds:.0%} of the matrix-rate limit)"
-            ratio = f"{peer / seconds:.2f}" if index else ""
-            rows.append([title * (not index), rival + note, f"{seconds:.3g}", ratio, target * (not index)])
-    table = markdown(["Work", "Set-up", "Seconds", "Ratio", "Target"], rows)
-    return f"{table}\n\nMeasured on: {'; '.join(sorted(machines))}."
+def results(table: str) -> dict[str, dict[str, float]]:
+    return {title: found["seconds"] for name, (title, _) in TABLES[table].items() if (found := stored(f"speed/{name}"))}
 
 
-def other_tables() -> dict[str, str]:
-    blocks = {"agreement": NOT_RUN, "memory": NOT_RUN}
-    if result := stored("speed/agreement"):
-        rows = [[title, *(f"{100 * value:.2f}" for value in values)] for title, values in result["figures"].items()]
-        blocks["agreement"] = markdown(["Back end", "Accuracy", "AUROC", "Rejected"], rows)
-    if result := stored("speed/memory"):
-        rows = [
-            [name, f"{n:,}", f"{peak:.0f}", f"{size:.1f}" if size else ""] for name, n, peak, size in result["runs"]
+def rivals_table(table: str) -> str:
+    rows = []
+    for title, seconds in results(table).items():
+        (peer, base), *others = seconds.items()
+        rows += [
+            [title, peer, f"{base:.3g}", ""],
+            *(["", rival, f"{own:.3g}", f"{base / own:.2f}"] for rival, own in others),
         ]
-        blocks["memory"] = markdown(["Command", "Rows", "Peak memory, MB", "Scorer state, MB"], rows)
-    return blocks
+    return markdown(["Work", "Set-up", "Seconds", "Times as fast"], rows)
+
+
+def calls_table() -> str:
+    found = results("calls")
+    rows = [[call, *(f"{seconds[call]:.1f}" for seconds in found.values())] for call in next(iter(found.values()), ())]
+    return markdown(["Seconds", *found], rows)
+
+
+def memory_table() -> str:
+    rows = [
+        [
+            title,
+            " and ".join(f"{int(size):,}" for size in peaks),
+            " and ".join(f"{peak:,.0f}" for peak in peaks.values()),
+        ]
+        for name in MEMORY
+        for title, peaks in (stored(f"speed/{name}") or {"peaks": {}})["peaks"].items()
+    ]
+    return markdown(["Command", "Rows", "Peak memory, MB"], rows)
 
 
 if args.data:
-    cells = {name: work for name, (_, _, work) in CELLS.items()}
-    cells |= {"agreement": lambda: serving().agreement(), "memory": partial(memory.run, args.data)}
+    cells = {name: work for table in TABLES.values() for name, (_, work) in table.items()} | MEMORY
     run_cells({f"speed/{name}": work for name, work in cells.items()}, args.only)
-fill("speed.md", {"speed": speed_table(), **other_tables()})
+fill("speed.md", {name: rivals_table(name) for name in TABLES} | {"calls": calls_table(), "memory": memory_table()})

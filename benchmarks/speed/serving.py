@@ -4,104 +4,73 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from transformers import AutoModelForSequenceClassification, pipeline
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 from benchmarks import peers
-from benchmarks.common import load, sample
-from benchmarks.quality.tasks import make_task
-from examples.onnx_predict import OnnxDetector
+from benchmarks.common import Result
 from hf_selfood import OODDetector
-from hf_selfood.backends.onnx.export import export_onnx
-from hf_selfood.stats.metrics import separation
-from hf_selfood.text.tokens import Rows
+from hf_selfood.modeling.precision import default_device
 
-from .timing import race
+from . import int8
+from .timing import fastest, warm_race
 
-CALIBRATION_ROWS = 500
+PIPELINE_SCRIPT = """import json, sys, transformers
+transformers.pipeline("text-classification", model=sys.argv[1])(json.load(open(sys.argv[2])), batch_size=8)"""
 
 
 class Serving:
-    """Every rival, around the weights of one trained detector."""
+    """Every rival, around the weights of one saved detector."""
 
-    def __init__(self, data: Path, folder: Path) -> None:
-        self.data, self.folder, self.detector = data, folder, OODDetector.from_pretrained(folder)
-        self.task = make_task(data, "banking77-50", 0)
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.detector = folder, OODDetector.from_pretrained(folder)
+        self.on_torch = OODDetector.from_pretrained(folder, backend="torch")
         dtype = torch.bfloat16 if peers.BF16 else torch.float32
-        self.model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype).to(
-            self.detector.model.device
-        )
-        self.plain = partial(pipeline("text-classification", model=folder), truncation=True)
-        self.pipeline = pipeline("ood-detection", model=folder)
+        model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=dtype).to(default_device())
+        self.loop = partial(peers.tuned_loop, model, AutoTokenizer.from_pretrained(folder))
+        self.plain: Any = pipeline("text-classification", model=str(folder))
 
-    @cached_property
-    def exports(self) -> dict[str, OnnxDetector]:
-        export_onnx(self.detector, self.folder / "float32")
-        export_onnx(self.detector, self.folder / "int8", True, sample(self.task.test, CALIBRATION_ROWS))
-        return {f"export, {name}": OnnxDetector(str(self.folder / name)) for name in ("float32", "int8")}
+    def bulk(self, texts: list[str], batch_sizes: Sequence[int], with_bounds: bool = False) -> Result:
+        """`with_bounds` adds the slowest usual way, a batched pipeline, and the fastest, an int8 classifier."""
+        length = self.detector.max_length
+        rivals = fastest({f"tuned loop, batch {size}": partial(self.loop, texts, length, size) for size in batch_sizes})
+        rivals["`predict`"] = partial(self.detector.predict, texts)
+        if with_bounds:
+            rivals['`predict`, `backend="torch"`'] = partial(self.on_torch.predict, texts)
+            rivals |= fastest(
+                {f"`pipeline`, batch {size}": partial(self.plain, texts, batch_size=size) for size in (8, 32)}
+            )
+            model = AutoModelForSequenceClassification.from_pretrained(self.folder, attn_implementation="eager")
+            rivals |= fastest(
+                {title: partial(run, texts) for title, run in int8.encoders(self.detector, model).items()}
+            )
+        return {"seconds": warm_race(rivals)}
 
-    def ours(self) -> dict[str, Callable[[list[Any]], Any]]:
-        return {"predict": self.detector.predict, "our pipeline": self.pipeline} | {
-            k: v.predict for k, v in self.exports.items()
+    def single(self, texts: list[str]) -> Result:
+        def each(predict: Callable[[str], object]) -> object:
+            return [predict(text) for text in texts]
+
+        task: Any = "ood-detection"
+        rivals: dict[str, Callable[[str], object]] = {
+            "`pipeline`": self.plain,
+            "`predict`": self.detector.predict,
+            '`pipeline("ood-detection")`': pipeline(task, model=str(self.folder)),
         }
+        return {"seconds": warm_race({title: partial(each, predict) for title, predict in rivals.items()})}
 
-    def texts(self, name: str, rows: int) -> list[Any]:
-        return sample(load(self.data, name, "test"), rows).texts
-
-    def command(self, texts: list[Any]) -> None:
+    def command(self, texts: list[str]) -> Result:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "in.json").write_text(json.dumps(texts))
-            arguments = ["predict", str(self.folder), f"{folder}/in.json", "--output", f"{folder}/out.csv"]
-            subprocess.run([sys.executable, "-m", "hf_selfood", *arguments], check=True)
-
-    def bulk(self, name: str, rows: int, rounds: int) -> dict[str, Any]:
-        texts, cut = self.texts(name, rows), (self.detector.tokenizer, self.detector.max_length)
-        rivals = {
-            "tuned loop": partial(peers.tuned_loop, self.model, cut[0], texts, cut[1]),
-            "batched pipeline": partial(self.plain, texts, batch_size=32),
-            **{title: partial(predict, texts) for title, predict in self.ours().items()},
-        }
-        race({title: partial(predict, texts[:8]) for title, predict in self.ours().items()}, 1)
-        seconds = race(rivals, rounds) | race({"command, start-up included": partial(self.command, texts)}, 1)  # type: ignore[arg-type]
-        return {
-            "seconds": seconds,
-            "matrix_limit": self.matrix_seconds(int(Rows.from_texts(texts, *cut).lengths.sum())),
-        }
-
-    def matrix_seconds(self, tokens: int) -> float:
-        """The time that the encoder's linear layers alone would take, at this machine's best matrix rate."""
-        weights = sum(
-            m.weight.numel() for m in self.model.base_model.encoder.modules() if isinstance(m, torch.nn.Linear)
-        )
-        square = torch.randn(1536, 1536).to(self.model.device, self.model.dtype)
-        return tokens * weights * race({"": lambda: square @ square}, 10)[""] / 1536**3
-
-    def single(self, name: str, rows: int) -> dict[str, Any]:
-        texts = self.texts(name, rows)
-
-        def each(predict: Any) -> None:
-            for text in texts:
-                predict([text])
-
-        rivals = {"pipeline": lambda one: self.plain(one[0]), **self.ours()}
-        return {"seconds": race({title: partial(each, predict) for title, predict in rivals.items()}, 2)}
-
-    def agreement(self) -> dict[str, Any]:
-        """Quality on each back end, on the test rows that did not calibrate the int8 export."""
-        test, found = sample(self.task.test, None), {}
-        texts, labels = test.texts[CALIBRATION_ROWS:], test.labels[CALIBRATION_ROWS:]
-        for title, predict in self.ours().items():
-            if title != "our pipeline":
-                inside, outside = predict(texts), predict(self.task.ood["unseen"].texts)
-                found[title] = [
-                    float(np.mean([row["closest_label"] == label for row, label in zip(inside, labels, strict=True)])),
-                    separation(*(np.array([row["ood_score"] for row in side]) for side in (inside, outside)))["auroc"],
-                    float(np.mean([row["is_ood"] for row in inside])),
-                ]
-        return {"figures": found}
+            (path := Path(folder, "in.json")).write_text(json.dumps(texts))
+            commands: dict[str, list[str | Path]] = {
+                "a script around `pipeline`": ["-c", PIPELINE_SCRIPT, self.folder, path],
+                "`selfood predict`": ["-m", "hf_selfood", "predict", self.folder, path],
+            }
+            run = partial(subprocess.run, check=True, stdout=subprocess.DEVNULL)
+            return {
+                "seconds": warm_race({key: partial(run, [sys.executable, *rest]) for key, rest in commands.items()}, 2)
+            }
