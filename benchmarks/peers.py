@@ -14,7 +14,6 @@ from transformers import (
     AutoModelForSequenceClassification,
     AutoTokenizer,
     EarlyStoppingCallback,
-    EvalPrediction,
     PreTrainedTokenizerBase,
     Trainer,
     TrainingArguments,
@@ -82,16 +81,11 @@ def trained(
 
 
 def converged(name: str, train: Examples, validation: Examples, seed: int, max_length: int) -> Trainer:
-    """For few rows a label: at a higher, constant rate, and kept at the epoch with the best validation accuracy."""
-
-    def accuracy(found: EvalPrediction) -> dict[str, float]:
-        return {"accuracy": float(np.mean(np.argmax(found.predictions, 1) == found.label_ids))}
-
+    """For few rows a label: at a higher, constant rate, and kept at the epoch with the lowest validation loss."""
     settings = TUNED | {"num_train_epochs": 40, "learning_rate": 3e-4, "lr_scheduler_type": "constant"}
     settings |= {"eval_strategy": "epoch", "save_strategy": "best", "save_only_model": True, "save_total_limit": 1}
-    settings |= {"load_best_model_at_end": True, "metric_for_best_model": "accuracy"}
-    more: dict[str, Any] = {"compute_metrics": accuracy, "callbacks": [EarlyStoppingCallback(3)]}
-    return trained(name, train, seed, max_length, settings, validation, **more)
+    settings |= {"load_best_model_at_end": True, "metric_for_best_model": "loss"}
+    return trained(name, train, seed, max_length, settings, validation, callbacks=[EarlyStoppingCallback(2)])
 
 
 def setfit(name: str, train: Examples, seed: int) -> Any:

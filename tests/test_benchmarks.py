@@ -1,6 +1,7 @@
 import runpy
 import shutil
 
+import numpy as np
 import pandas
 import pytest
 import torch
@@ -8,7 +9,10 @@ import torch
 from benchmarks import common
 from benchmarks.papers import figures, protocol, tables
 from benchmarks.papers.packing import skip_padding
-from benchmarks.quality import validation
+from benchmarks.quality import ours, tasks, traffic, validation
+from benchmarks.speed import timing
+from hf_selfood import DataOptions, evaluate_detector
+from hf_selfood.data.examples import Examples, read_examples
 from tests import tiny
 
 
@@ -56,12 +60,53 @@ def test_the_papers_grid_fills_every_table_and_resumes(tmp_path, docs, encoder_f
     monkeypatch.setattr(common, "RESULTS", tmp_path / "results")
     monkeypatch.setattr(protocol, "RUNS", tmp_path / "runs")
     monkeypatch.setitem(protocol.PRESETS, "small", protocol.Preset(encoder_folder, (0,), 32, 16, 24))
-    common.run_cells(protocol.cells(tmp_path, "small"), "")
-    common.run_cells(protocol.cells(tmp_path / "missing", "small"), "")  # has nothing left to read
+    common.run_cells(protocol.cells(tmp_path, "small"))
+    common.run_cells(protocol.cells(tmp_path / "missing", "small"))  # has nothing left to read
     tables.write_tables(figures.draw_figures())
     page = (docs / "paper-tables.md").read_text().split("## The essay")[0]
     assert page.count(common.NOT_RUN) == 1  # the toy, which is no part of the grid
+    measured = [line.split("|")[5] for line in page.split("## Table 6")[0].splitlines() if " | idil_" in line]
+    assert len(measured) > 20 and all(cell.count("/") == 3 for cell in measured)
     assert "| yelp vs nyt | logit_norm | 82.0 / 33.2 / 69.4 / 57.9 |" in page
+
+
+def test_answered_counts_right_labels_below_the_threshold_that_accepts_a_fifth_of_ood_text():
+    inside, correct = np.array([0.0, 1.0, 1.9, 2.1]), np.array([True, False, True, True])
+    assert tasks.figures(correct, inside, np.arange(11.0))["answered"] == 0.5
+
+
+def test_texts_of_matched_length_are_cut_or_joined():
+    others, like = Examples("", ["a b c", "d"], [None] * 2), Examples("", ["x x", "x x x"], ["y"] * 2)
+    assert tasks.matched(others, like).texts == ["a b", "d a b"]
+
+
+def test_our_figures_are_those_that_evaluation_gives_users(detector):
+    test, strange = (read_examples(tiny.rows(40, seed=5), DataOptions(), "test"), [*tiny.STRANGE, "soup train cash"])
+    found = ours.measure(detector, tasks.Task("", test, None, test, {"odd": Examples("", strange, [None] * 9)}))
+    expected = evaluate_detector(detector, test, {"odd": strange})
+    for key in ("accuracy", "false_reject_rate"):
+        assert found[key] == expected[key]
+    for key in ("auroc", "fpr95", "ood_rejected", "macro_f1"):
+        assert found["ood"]["odd"][key] == pytest.approx(expected["ood"]["odd"][key])
+
+
+def test_traffic_holds_no_test_or_training_row_and_a_fifth_of_it_is_unknown(tmp_path):
+    (tmp_path / "trec").mkdir()
+    rows = [{"text": f"question {row % 5500}", "label": f"kind {row % 5500 % 6}"} for row in range(6000)]
+    pandas.DataFrame(rows).to_json(tmp_path / "trec/train.jsonl.gz", orient="records", lines=True)
+    week = traffic.make_week(tmp_path, "trec", 0)
+    used = [
+        text
+        for part in (week.task.train, week.task.test, week.task.ood["unseen"], week.traffic())
+        for text in part.texts
+    ]
+    assert len(set(used)) == len(used) == 1200 + 1200 + 1250
+    assert week.as_checked(week.traffic()).labels.count(None) == 250
+
+
+def test_a_peer_races_at_its_fastest_setting(monkeypatch):
+    monkeypatch.setattr(timing, "timed", lambda work: work())
+    assert list(timing.fastest({"8": lambda: 3.0, "32": lambda: 1.0, "128": lambda: 2.0})) == ["32"]
 
 
 @pytest.mark.parametrize("name", ["papers", "quality", "speed"])

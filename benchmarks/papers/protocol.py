@@ -122,10 +122,11 @@ class Trajectory(TrainerCallback):
     """Figure 3: both losses on validation rows, and FPR95 against Yelp, as training goes."""
 
     def __init__(self, trainer: IDILTrainer, validation: Examples, ood: Examples, max_length: int) -> None:
-        tokenizer, known = trainer.processing_class, trainer.model.config.label2id
-        self.inside = Rows.from_texts(validation.texts, tokenizer, max_length, [known[x] for x in validation.labels])
+        model: Any = trainer.model
+        tokenizer, labels = trainer.text_tokenizer, [model.config.label2id[label] for label in validation.labels]
+        self.inside = Rows.from_texts(validation.texts, tokenizer, max_length, labels)
         self.outside = Rows.from_texts(ood.texts, tokenizer, max_length)
-        self.encoder = Encoder(trainer.model, tokenizer, max_length)
+        self.encoder = Encoder(model, tokenizer, max_length)
         self.points: list[dict[str, float]] = []
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -186,10 +187,11 @@ def cell_name(preset: str, name: str, method: str, seed: int) -> str:
 
 
 def cells(data: Path, key: str) -> dict[str, Callable[[], dict[str, Any]]]:
-    grid = [(name, method) for method in ("idil_released", *BASELINES) for name in SETS]
-    grid += [(name, "default") for name in SETS if key != "small"]
+    grid = [(name, method) for method in ("idil_released", "default", *BASELINES) for name in SETS]
     grid += [(name, f"idil_released+{ablation}") for name in ("clima", "nyt") for ablation in ABLATIONS]
     grid += [("clima", f"idil_released+{size}") for size in BATCH_SIZES if size != 16]
+    if key == "small":
+        grid = [(name, method) for name, method in grid if method != "default"]
     if key == "bert-trec":
         grid = [("trec", "idil_released"), ("trec", "cross_entropy")]
     preset = PRESETS[key]

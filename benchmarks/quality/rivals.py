@@ -75,8 +75,8 @@ def tuned(task: Task, seed: int) -> Result:
 def converged(task: Task, seed: int) -> Result:
     assert task.validation is not None
     trainer = peers.converged(MINILM, task.train, task.validation, seed, MAX_LENGTH)
-    curve = [entry["eval_accuracy"] for entry in trainer.state.log_history if "eval_accuracy" in entry]
-    return _stack(trainer, task) | {"validation_accuracy": curve}
+    curve = [entry["eval_loss"] for entry in trainer.state.log_history if "eval_loss" in entry]
+    return _stack(trainer, task) | {"validation_losses": curve}
 
 
 def untuned(task: Task, seed: int) -> Result:
