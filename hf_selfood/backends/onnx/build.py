@@ -16,9 +16,9 @@ from onnx import TensorProto, helper
 from ...decision.verdicts import Scored
 from ...hub.manifest import UNTUNED, WEIGHTS
 from ...hub.model_files import FAST_TOKENIZER
-from ...text.tokens import PlainTokenizer, Rows, TokenizerSettings
+from ...text.tokens import PlainTokenizer, TokenizerSettings
 from ..torch import TorchBackend
-from .agreement import agrees
+from .agreement import agrees, trial_rows
 from .backend import OUTPUTS, read_tables, table_input
 from .graph import Graph
 from .parts import Parts
@@ -34,7 +34,6 @@ MOST_PARAMETERS = 500_000_000
 """An ONNX file holds 2 GB."""
 LEAST_BANK_ROWS = 2048
 """A smaller bank costs little in float32."""
-LEAST_CHECK_ROWS, MOST_CHECK_ROWS, CHECK_TOKENS = 16, 256, 4096
 
 
 def _tokenizer_settings(backend: TorchBackend, folder: Path) -> TokenizerSettings:
@@ -71,14 +70,6 @@ def _borrowing_tables(graph: Graph, folder: Path) -> Graph:
     return replace(graph, nodes=nodes, inputs=[*graph.inputs, *inputs.values()])
 
 
-def _check_sample(rows: Rows | None) -> Rows | None:
-    if rows is None or (~rows.blank).sum() < LEAST_CHECK_ROWS:
-        return None
-    order = np.random.default_rng(0).permutation(np.flatnonzero(~rows.blank))[:MOST_CHECK_ROWS]
-    affordable = (rows.lengths[order].cumsum() <= CHECK_TOKENS).sum()
-    return rows.select(order[: max(affordable, 2 * LEAST_CHECK_ROWS)])
-
-
 def _bank_products(scorer: Graph) -> list[Product]:
     return [product for product in products(scorer) if product.matrix.shape[1] >= LEAST_BANK_ROWS]
 
@@ -92,7 +83,8 @@ def _new_graph(backend: TorchBackend, folder: Path) -> bytes:
         metadata = {"tokenizer": json.dumps(settings._asdict()), "encoder": precision, "bank": bank_precision}
         return replace(graph, metadata=metadata).to_bytes()
 
-    if (rows := _check_sample(backend.check_rows)) is not None and (layers := parts.layer_products):
+    rows = trial_rows(backend.check_rows, backend.encoder.tokenizer.all_special_ids)
+    if rows is not None and (layers := parts.layer_products):
         reference = replace(backend, sharded=False).run(rows)
         samples = parts.input_samples(rows.tokens[: len(rows) // 2])  # the other half shows what lies beyond them
         tables = read_tables(folder, (value.name for value in exact.inputs))
