@@ -3,7 +3,6 @@
 import json
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 from ..data.examples import read_examples
 from ..data.options import DataOptions
@@ -23,32 +22,21 @@ def named_sources(arguments: list[str]) -> dict[str, str]:
     return sources
 
 
-def as_table(summary: dict[str, Any]) -> str:
-    from ..evaluation.summary import figure, ood_table
-
-    asked = 100 * summary["requested_false_reject_rate"]
-    rows = [
-        ["In-distribution rows", str(summary["rows"])],
-        ["Accuracy", figure(summary, "accuracy")],
-        [f"False-reject rate, {asked:g} asked", figure(summary, "false_reject_rate")],
-        *([[""], *ood_table(summary)] if summary["ood"] else []),
-    ]
-    widths = [max(len(row[column]) for row in rows if column < len(row)) for column in range(max(map(len, rows)))]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
 def run(args: Namespace) -> None:
-    options, sources = DataOptions.of(args), named_sources(args.ood)
+    from ..evaluation.answers import answer_test_data
+    from ..evaluation.summary import summarise
+    from ..report.evaluation import write_evaluation_report
+    from ..report.tables import summary_text
+
+    sources = named_sources(args.ood)
     check_files([args.output, args.report], [args.data, *sources.values()], [args.detector])
+    detector = load_detector(args)
+    options = DataOptions.of(args).remembering(detector.info.get("columns", {}))
     test = read_examples(args.data, options, "test")
     ood = {name: read_examples(source, options, "test", labelled=False) for name, source in sources.items()}
-    from ..evaluation.summary import judge_sets, summarise
-    from ..report.evaluation import write_evaluation_report
-
-    detector = load_detector(args)
-    inside, outside = judge_sets(detector, test, ood, options)
+    inside, outside = answer_test_data(detector, test, ood, options)
     summary = summarise(detector, inside, outside)
-    text = json.dumps(summary, indent=1) if args.json else as_table(summary)
+    text = json.dumps(summary, indent=1) if args.json else summary_text(summary)
     if args.output:
         with replacing(args.output) as path:
             path.write_text(f"{text}\n", encoding="utf-8", errors="backslashreplace")

@@ -82,6 +82,8 @@ def _add_using(command: Parser) -> None:
 
 
 def build_parser() -> Parser:
+    from . import compare, review  # they build on this module
+
     parser = Parser(prog="selfood", description='Text classifiers that can say "none of these".')
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -129,6 +131,8 @@ def build_parser() -> Parser:
     predict.add_argument("--explain", action="store_true", help="add the reason, and the nearest training rows")
     predict.add_argument("--training-data", metavar="DATA", help="with --explain, to show those rows' texts")
 
+    review.add_arguments(command("review", "Write a sheet of the traffic that is most worth labelling."))
+
     update = command("update", "Make a better detector from traffic and from rows that you have labelled.")
     _add_using(update)
     update.add_argument("--traffic", metavar="DATA", help=TRAFFIC)
@@ -147,6 +151,8 @@ def build_parser() -> Parser:
     evaluate.add_argument(
         "--report", type=_path, metavar="FILE", help="an HTML page with curves and the worst mistakes"
     )
+
+    compare.add_arguments(command("compare", "Show what a new version fixed and broke. Exits with 3 if it is worse."))
 
     push = command("push", "Upload a detector and its card to the Hub.", reads_data=False)
     _add_using(push)

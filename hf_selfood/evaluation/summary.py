@@ -9,7 +9,6 @@ import numpy as np
 from ..data.examples import Source, Text, as_string, read_examples
 from ..data.options import DataOptions
 from ..detector import OODDetector
-from ..report import tables
 from ..stats.metrics import separation
 from .answers import Answers, answer_test_data
 from .under_stress import measure_stress
@@ -107,6 +106,3 @@ def evaluate_detector(
     options = DataOptions(**data_options).remembering(detector.info.get("columns", {}))  # type: ignore[arg-type]
     sets = {name: read_examples(source, options, "test", labelled=False) for name, source in (ood or {}).items()}
     return summarise(detector, *answer_test_data(detector, read_examples(test, options, "test"), sets, options))
-
-
-judge_sets, figure, ood_table = answer_test_data, tables.with_interval, tables.ood_table
