@@ -26,7 +26,7 @@ class ScriptArguments:
 
 
 def main() -> None:
-    parser = HfArgumentParser((ScriptArguments, IDILConfig))
+    parser = HfArgumentParser((ScriptArguments, IDILConfig))  # type: ignore[arg-type]
     from_file = len(sys.argv) == 2 and sys.argv[1].endswith(".json")
     script, args = parser.parse_json_file(sys.argv[1]) if from_file else parser.parse_args_into_dataclasses()
     if bool(script.dataset_name) == bool(script.train_file):

@@ -4,6 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
     from .hub.card import Described
     from .modeling.precision import Device
+    from .review import ReviewRow
     from .scorers import Scorer
 
 
@@ -230,6 +232,21 @@ class OODDetector:
         """
         return [found for part in self.read(texts) for found in self.explain_scored(part, neighbours)]
 
+    def review(self, texts: Texts, rows: int | None = None) -> list["ReviewRow"]:
+        """The texts of some traffic that are most worth labelling, each with `group`, `suggested_label` and `why`.
+
+        They are doubtful texts, groups of rejected ones that may be new labels, and a random sample. Give each a
+        `label`, and pass them to `update` as `examples`.
+
+        Args:
+            texts: as for `predict`.
+            rows: the most rows to give. By default 200 to look at, and then every other member of every group.
+        """
+        from .review import choose_rows
+
+        kept, to_score = tee(self._checked(texts))
+        return choose_rows(kept, self.read(to_score), self.calibration, self.labels, rows)
+
     def explain_scored(self, scored: Scored, neighbours: int = 3) -> list[Explanation]:
         if self.memory is None:
             raise ValueError(self.parts.lacks_memory("Explaining"))
@@ -325,5 +342,10 @@ class OODDetector:
         """
         from .hub.publish import publish
 
-        how = {"private": private, "token": token, "revision": revision, "commit_message": commit_message}
+        how: dict[str, Any] = {
+            "private": private,
+            "token": token,
+            "revision": revision,
+            "commit_message": commit_message,
+        }
         return publish(self.described, self.save_pretrained, repo_id, create_pr=create_pr, **how | card_details)

@@ -87,6 +87,11 @@ def texts(records):
     return [record["text"] for record in records]
 
 
+def rejected(detector, texts):
+    verdicts = detector.predict(texts)
+    return sum(verdict["is_ood"] for verdict in verdicts) / len(verdicts)
+
+
 def tokenised(records, architecture="bert", **how):
     encoded = tokenizer(architecture)(texts(records), **how)
     labels = [None if record["label"] is None else LABELS.index(record["label"]) for record in records]

@@ -69,7 +69,7 @@ def check_files(outputs: Iterable[Path | None], inputs: Iterable[str | None], de
     read: list[Path | int] = [Path(name, file).expanduser() for name in detectors for file in manifest.DETECTOR_FILES]
     for source in filter(None, inputs):
         read += [STDIN] if source == "-" else input_files(source)
-    taken: set[object] = set(map(_identity, read)) - {None}
+    taken: set[object] = {found for found in map(_identity, read) if found}
     for path in filter(None, outputs):
         # Two outputs may not exist yet, and then only their names can be compared.
         marks = {_identity(path), None if is_stream(path) else str(path.resolve()).casefold()} - {None}

@@ -82,7 +82,7 @@ def _add_using(command: Parser) -> None:
 
 
 def build_parser() -> Parser:
-    from . import compare, review  # they build on this module
+    from . import compare, review, serve  # they build on this module
 
     parser = Parser(prog="selfood", description='Text classifiers that can say "none of these".')
     parser.add_argument("--version", action="version", version=__version__)
@@ -153,6 +153,10 @@ def build_parser() -> Parser:
     )
 
     compare.add_arguments(command("compare", "Show what a new version fixed and broke. Exits with 3 if it is worse."))
+
+    server = command("serve", "Answer over HTTP, in the Hub's inference format.", reads_data=False)
+    _add_using(server)
+    serve.add_arguments(server)
 
     push = command("push", "Upload a detector and its card to the Hub.", reads_data=False)
     _add_using(push)

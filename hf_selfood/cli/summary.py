@@ -17,7 +17,8 @@ THIN_ROWS = 10
 
 def suspect_lines(suspects: Sequence["Suspect"], texts: Sequence[Text]) -> list[str]:
     lines = [
-        f"  row {found['row']}: {found['label']!r}, but more like {found['suggested_label']!r}: {as_string(texts[found['row']])[:70]!r}"
+        f"  row {found['row']}: {found['label']!r}, but more like {found['suggested_label']!r}: "
+        f"{as_string(texts[found['row']])[:70]!r}"
         for found in suspects
     ]
     return ["Rows, counted from 0, whose label looks wrong:", *lines] if lines else []
@@ -42,7 +43,7 @@ def print_summary(detector: "OODDetector", folder: Path, extra: Iterable[str] = 
     if thin := [label for label, size in sizes if size < THIN_ROWS and label in labels]:
         lines.append(f"Too thin to trust, with fewer than {THIN_ROWS} rows: {listing(thin)}.")
     lines += [
-        "Written examples are cleaner than live text, so expect more to be rejected until you calibrate on some of that.",
+        "Written examples are cleaner than live text, so expect more rejections until you calibrate on live rows.",
         "Next:",
         f"  selfood predict {name} NEW_TEXTS --output verdicts.csv",
         f"  selfood evaluate {name} TEST_DATA --ood OTHER_TEXTS --report report.html",

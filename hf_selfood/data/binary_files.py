@@ -64,7 +64,7 @@ def _choose_sheet(book: Any, name: str, options: DataOptions) -> str:
         return next(iter(tops), titles[0])
     named = [title for title, top in tops.items() if any(named_roles(row, options) for row in top[:10])]
     if len(named) == 1:
-        top = tops[named[0]]
+        chosen = tops[named[0]]
         # A legend has names such as `category` and `description` too, so the others must be mere notes.
         others = [rows for title, rows in tops.items() if title != named[0]]
         only_notes = all(len(rows) < len(top) and sum(len(row) > 1 for row in rows) < 2 for rows in others)

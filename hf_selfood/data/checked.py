@@ -1,7 +1,9 @@
 """Rows that a person has labelled after the fact: on a review sheet, or over our own verdicts."""
 
+import re
+
 from .columns import is_empty
-from .examples import Examples
+from .examples import Examples, Text
 
 RANDOM_SAMPLE = "random sample"
 """How the `why` of a review sheet begins, on the rows that were drawn at random."""
@@ -9,6 +11,13 @@ OWN_VERDICTS = (
     "The labels in {} are a detector's own verdicts. Those would confirm its mistakes, and loosen or tighten its "
     "threshold for no reason. Have a person label the rows; `selfood review` writes a sheet for that."
 )
+
+
+def as_typed(text: Text) -> Text:
+    """Without the apostrophe that kept a sheet's cell from running as a formula."""
+    if isinstance(text, str):
+        return re.sub(r"^'(?=\s*[=+\-@])", "", text)
+    return str(as_typed(text[0])), str(as_typed(text[1]))
 
 
 def refuse_own_verdicts(examples: Examples) -> None:

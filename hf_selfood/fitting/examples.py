@@ -74,7 +74,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     if "data_labels" in info:
         info["data_labels"] = [*info["data_labels"], *new_labels]
     manifest = replace(parts.manifest, labels=[*parts.manifest.labels, *new_labels], info=info)
-    parts = counted(parts._replace(manifest=manifest), Info(training_rows=len(texts)))
+    parts = counted(parts._replace(manifest=manifest), "training_rows", len(texts))
 
     # A text that is labelled again takes the place of its earlier self, whose label may have been wrong.
     kept = (state["bank"] @ vectors.T).amax(1) < 0.999

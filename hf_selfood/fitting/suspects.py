@@ -32,7 +32,7 @@ def suspect_rows(parts: Parts, train: TextRows) -> list[Suspect]:
     sums = np.zeros((len(names), state["bank"].shape[1]), np.float32)
     np.add.at(sums, state["labels"], state["bank"])
     own = dict(zip(state["rows"].tolist(), state["bank"], strict=True))
-    # Training pulls a row towards its label, right or wrong. So take a model that has not learnt it, where one is at hand.
+    # Training pulls a row towards its label, right or wrong. So prefer a model that has not learnt it.
     unlearnt = dict(zip(held.keys.tolist(), meaning_vectors(held.views), strict=True))
     found = []
     for row, label, key in zip(
@@ -48,7 +48,7 @@ def suspect_rows(parts: Parts, train: TextRows) -> list[Suspect]:
     cosines = vectors @ (sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)).T
     cosines[np.arange(len(rows)), labels] = -1
     margins = cosines.max(1) - on_own
-    # Rows between two labels are common. A wrong label puts a row half as far on the other side as most are on their own.
+    # Rows between two labels are common. A wrong label puts one well on the other side.
     worst = [at for at in np.argsort(-margins)[:MAX_SUSPECTS] if margins[at] > max(-np.median(margins), 0) / 2]
     return [
         Suspect(row=int(rows[at]), label=names[labels[at]], suggested_label=names[cosines[at].argmax()]) for at in worst

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,7 +13,6 @@ from torch import Tensor
 from ..data.examples import Text
 from ..data.labels import listing
 from ..decision.verdicts import meaning_vectors
-from ..hub.manifest import Info
 from ..modeling.head import Head, output_layer
 from ..parts import Parts
 from ..scorers import Auto
@@ -47,11 +47,11 @@ def outside_of(scorer: Auto) -> Tensor:
     return scorer.state.get("outside", scorer.state["bank"][:0])
 
 
-def counted(parts: Parts, added: Info) -> Parts:
-    """With the given counts added to those of its `info`."""
-    info = {**parts.manifest.info}
-    totals = {key: int(str(info.get(key, 0))) + int(str(count)) for key, count in added.items()}
-    return parts._replace(manifest=replace(parts.manifest, info=Info(**info | totals)))  # type: ignore[typeddict-item]
+def counted(parts: Parts, key: Literal["training_rows", "traffic_rows", "ood_rows", "updates"], added: int) -> Parts:
+    """With more of something in its `info`."""
+    info = parts.manifest.info.copy()
+    info[key] = info.get(key, 0) + added
+    return parts._replace(manifest=replace(parts.manifest, info=info))
 
 
 def read_rows(parts: Parts, texts: Sequence[Text], labels: np.ndarray | None = None) -> CalibrationRows:
@@ -81,8 +81,8 @@ def _fold_scores(scorer: Auto, bank_folds: np.ndarray, held: CalibrationRows) ->
     scores, state = np.empty(len(held)), scorer.state
     for fold in np.unique(held.folds):
         rest, own = torch.from_numpy(bank_folds != fold), held.folds == fold
-        bank = (state[name][rest] for name in ("bank", "labels", "rows"))
-        without = scorer if fold == NO_FOLD else scorer.refitted(*bank, outside_of(scorer))
+        bank, labels = state["bank"][rest], state["labels"][rest]
+        without = scorer if fold == NO_FOLD else scorer.refitted(bank, labels, labels, outside_of(scorer))
         scores[own] = without.score_views(state["bank"].new_tensor(held.views[own])).cpu().numpy()
     return scores
 
@@ -145,7 +145,7 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
             logger.warning('The %d rows with no label count as "none of these".', len(rows))
             ood = [*ood, *unlabelled]
     if ood := _unseen(parts, ood, MAX_OOD_ROWS):
-        parts = counted(_with_outside(parts, read_rows(parts, ood), by_a_person=True), Info(ood_rows=len(ood)))
+        parts = counted(_with_outside(parts, read_rows(parts, ood), by_a_person=True), "ood_rows", len(ood))
     if traffic := _unseen(parts, traffic, MAX_TRAFFIC):
         rows, bank = read_rows(parts, traffic), memory_of(parts)[1].state["bank"].cpu().numpy()
         found = rows[
@@ -156,5 +156,5 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
         near = [parts.manifest.labels[label] for label, _ in Counter(found.closest.tolist()).most_common()]
         advice = f" They lie nearest {listing(near)}; if they are in scope, label some (`selfood review`)." * bool(near)
         logger.warning("Of %d distinct texts in the traffic, %d are learnt as OOD.%s", len(rows), len(found), advice)
-        parts = counted(_with_outside(parts, found, by_a_person=False), Info(traffic_rows=len(rows)))
+        parts = counted(_with_outside(parts, found, by_a_person=False), "traffic_rows", len(rows))
     return parts

@@ -12,7 +12,7 @@ from ..scoring.memory import CalibrationRows
 from ..text.copies import near_copy_groups
 
 MAX_TRAFFIC = 20_000  # distinct texts that one update reads
-DOUBTFUL = 0.2  # the p-value below which a text has a vote
+DOUBTFUL, NOISY_DOUBTFUL = 0.2, 0.05  # p-values up to which a text is doubtful
 NEIGHBOURS = 5  # an unseen intent needs about this many different texts to show
 STANDARD_ERRORS = 2.5
 BLOCK = 512
@@ -39,10 +39,12 @@ def find_ood(
     if not has_excess(p_values[voters], calibration_rows):
         return np.empty(0, np.int64)
     points = np.concatenate([meaning_vectors(rows.views[voters]), bank])
-    doubtful = np.pad(p_values[voters] <= DOUBTFUL, (0, len(bank)))
+    # Where a second look found noise, some may be left, so it takes more to call the text doubtful.
+    levels = np.where(rows.scores < rows.bare_scores, NOISY_DOUBTFUL, DOUBTFUL)
+    doubtful = np.pad((p_values <= levels)[voters], (0, len(bank)))
     asked, size = np.flatnonzero(doubtful), min(NEIGHBOURS + 1, len(points))  # a text is its own first neighbour
     votes = [
         doubtful[np.argpartition(points[block] @ points.T, -size)[:, -size:]].mean(1)
-        for block in np.array_split(asked, math.ceil(len(asked) / BLOCK))
+        for block in np.array_split(asked, len(asked) // BLOCK + 1)
     ]
     return voters[asked[np.concatenate(votes) > 0.5]]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..data.checked import OWN_VERDICTS, drawn_at_random, fit_to_calibrate, refuse_own_verdicts
+from ..data.checked import OWN_VERDICTS, as_typed, drawn_at_random, fit_to_calibrate, refuse_own_verdicts
 from ..data.examples import Examples, Source, read_examples
 from ..data.labels import folded, indices, listing
 from ..data.options import DataOptions
@@ -58,7 +58,7 @@ def _sort_sheet(
     filled, random = np.array([label is not None for label in rows.labels]), np.array(drawn)
     if not filled.any():
         raise ValueError(f"{rows.name} is a review sheet with nothing in its label column. Fill some in first.")
-    rows = _as_known(parts, rows, options)
+    rows = _as_known(parts, replace(rows, texts=list(map(as_typed, rows.texts))), options)
     sample = random & np.array([label in _names(parts) for label in rows.labels])
     checked = random.any() and filled[random].mean() >= CHECKED_SHARE
     if may_calibrate and checked and sample.sum() >= 2 * rows_needed(parts.calibration.rate):
@@ -141,7 +141,7 @@ def updated(
         )
     # Figures that were measured on the old detector are not this one's.
     kept = {"calibration": {} if rows else info.get("metrics", {}).get("calibration", {})}
-    parts = counted(parts._replace(manifest=replace(parts.manifest, info=info | Info(metrics=kept))), Info(updates=1))
+    parts = counted(parts._replace(manifest=replace(parts.manifest, info=info | Info(metrics=kept))), "updates", 1)
     if rows is not None:
         calibrating = set(copy_keys(sample.where(sample.labels).texts).tolist()) if sample else set()
         rows = rows.where(

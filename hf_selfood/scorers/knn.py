@@ -14,9 +14,7 @@ QUERY_BLOCK = 256  # keeps the table of similarities in the processor's cache
 
 
 def in_blocks(function: Callable[[Tensor], Tensor], queries: Tensor) -> Tensor:
-    """`function` of all rows, a block at a time. An exported graph takes its batch whole."""
-    if torch.compiler.is_exporting():
-        return function(queries)
+    """`function` of all rows, a block at a time."""
     return torch.cat([function(block) for block in queries.split(QUERY_BLOCK)])
 
 

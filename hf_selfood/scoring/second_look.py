@@ -72,7 +72,7 @@ class SecondLook:
 
     def _letter_bodies(self, backend: Backend, texts: dict[int, Text]) -> list[tuple[int, Text]]:
         short = {row: text for row, text in texts.items() if isinstance(text, str) and len(text) <= LETTER_CHARACTERS}
-        places = {row: found for row, text in short.items() if len(found := letters.pieces(text)) > 1}
+        places = {row: own for row, text in short.items() if len(own := letters.pieces(text)) > 1}
         halves = {row: [letters.split_at_capital(short[row], place) for place in own] for row, own in places.items()}
         pieces = [short[row][place] for row, own in places.items() for place in own]
         pieces += [short[row][pair[1]] for row, own in halves.items() for pair in own if pair]

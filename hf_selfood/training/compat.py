@@ -43,7 +43,8 @@ class OpenTrainer(Trainer):
         self.data_collator = wrap(self._get_collator_with_removed_columns(collator))
         self._signature_columns: Any = [*(self._signature_columns or ()), column]
         try:
-            return self._get_dataloader(dataset, "Training", self._train_batch_size, self._get_train_sampler, True)
+            sampler: Any = self._get_train_sampler
+            return self._get_dataloader(dataset, "Training", self._train_batch_size, sampler, True)
         finally:
             self.data_collator = collator
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeGuard
 
 import datasets
 import numpy as np
@@ -42,7 +42,7 @@ def _items(dataset: Any) -> Iterator[Mapping[str, Any]]:
         yield from (dataset[row] for row in range(len(dataset)))
 
 
-def is_raw(data: Any, collator: Collator | None) -> bool:
+def is_raw(data: Any, collator: Collator | None) -> TypeGuard[Source]:
     """Whether the trainer has to tokenise `data`. A user's own collator may do that itself."""
     if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "columns") or isinstance(data, Examples):
         return True

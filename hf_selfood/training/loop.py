@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Sampler
-from transformers import PreTrainedConfig, PreTrainedTokenizerBase
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
@@ -16,6 +16,7 @@ from ..fitting.features import make_encoder
 from ..losses import CrossEntropy, Loss, Step
 from ..modeling.encoder import Encoder
 from ..modeling.head import Head, output_layer
+from ..modeling.loading import label_names
 from ..modeling.plain import plain_copy, unwrapped
 from ..text.tokens import OOD, Rows
 from . import checkpoints
@@ -59,13 +60,13 @@ class LossTrainer(OpenTrainer):
     def encoder(self, max_length: int, initial: nn.Module | None = None) -> Encoder:
         """Around a copy of the model as it is now. Detection reads the body of `initial`, if that is given."""
         model, trains_head = plain_copy(self.classifier), self.loss.trains_head
-        untuned = None if initial is None else plain_copy(initial).base_model
+        untuned = None if initial is None else cast(PreTrainedModel, plain_copy(initial).base_model)
         precision, head = (self.settings.precision, None) if trains_head else ("float32", Head.of(output_layer(model)))
         return make_encoder(model, self.text_tokenizer, max_length, precision, head, untuned)
 
     def prepare_loss(self) -> None:
         self.model_accepts_loss_kwargs = False
-        self.loss.prepare(len(self.rows), self.config.num_labels, self.config.get_text_config().hidden_size)
+        self.loss.prepare(len(self.rows), len(label_names(self.config)), self.config.get_text_config().hidden_size)
         self.loss.to(self.args.device)
 
     @contextmanager

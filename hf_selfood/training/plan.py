@@ -77,7 +77,7 @@ class Plan:
 
     def set_data(self, train: TrainerData | None, evaluation: TrainerData | dict[str, TrainerData] | None) -> None:
         preparer, examples = self.preparer, None
-        if train is not None and not isinstance(train, TextRows) and is_raw(train, self.collator):
+        if train is not None and is_raw(train, self.collator):
             train = examples = read_examples(train, preparer.options, "train")
             self.info = Info(pairs=examples.are_pairs, columns=examples.columns)
         parts = evaluation if isinstance(evaluation, dict) else {} if evaluation is None else {"": evaluation}
@@ -109,9 +109,9 @@ class Plan:
         )
 
     def _checked(self, data: TrainerData) -> TrainerData:
-        if isinstance(data, TextRows) or not is_raw(data, self.collator):
-            return data
-        return fit_to_calibrate(read_examples(data, self.preparer.options, "validation"))
+        if is_raw(data, self.collator):
+            return fit_to_calibrate(read_examples(data, self.preparer.options, "validation"))
+        return data
 
     def _set_length(self, train: TextRows, train_is_raw: bool, held: TextRows, held_is_raw: bool) -> None:
         preparer = self.preparer

@@ -48,14 +48,14 @@ class PushingTrainer(LossTrainer):
             token = token or self.args.hub_token
             self.hub_model_id = transfer.open_repo(self._repo_name(), private, token, self.scorer.holds_bank)
 
-    def create_model_card(self, **details: Any) -> None:
+    def create_model_card(self, **details: Any) -> None:  # type: ignore[override]
         """Write the detector's card into `output_dir`. What you wrote in a README.md there is kept."""
         if self.is_world_process_zero():
             chosen = card.CardDetails(**card_details(details))
             folder = Path(str(self.args.output_dir)).expanduser()
             card.write_card(folder, self.fitted_detector.described, self._repo_name(), chosen, folder / card.CARD)
 
-    def push_to_hub(
+    def push_to_hub(  # type: ignore[override]
         self,
         commit_message: str | None = "End of training",
         blocking: bool = True,

@@ -1,6 +1,7 @@
 """What a training step needs from the model beside its logits."""
 
 from collections.abc import Callable, Mapping
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -39,7 +40,7 @@ def adversarial_vectors(
     radius: float,
 ) -> Tensor:
     """The batch's pooled vectors after a step of length `radius` on each row's token embeddings, up `objective`."""
-    embeddings = unwrapped(model).get_input_embeddings()
+    embeddings = cast(nn.Embedding, unwrapped(model).get_input_embeddings())
 
     def vectors(shift: Tensor) -> Tensor:
         with embeddings.register_forward_hook(lambda _, __, output: output + shift):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 from torch.utils.data import DataLoader
-from transformers import PreTrainedTokenizerBase, TrainingArguments
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainingArguments
 from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput, default_compute_objective
 
 from ..data.examples import Source
@@ -77,7 +77,7 @@ class IDILTrainer(PushingTrainer):
         train_dataset: TrainerData | None = None,
         eval_dataset: TrainerData | dict[str, TrainerData] | None = None,
         processing_class: PreTrainedTokenizerBase | None = None,
-        model_init: Callable[..., nn.Module] | None = None,
+        model_init: Callable[..., PreTrainedModel] | None = None,
         compute_loss_func: None = None,
         *more: Any,
         ood_examples: Source | None = None,
@@ -133,7 +133,7 @@ class IDILTrainer(PushingTrainer):
             None,
             *more,
             **kwargs,
-        )  # type: ignore[arg-type]
+        )
         self.prepare_loss()
 
     def _make_scorer(self) -> None:
@@ -166,6 +166,9 @@ class IDILTrainer(PushingTrainer):
             check_scorer(
                 self.scorer, plan.preparer.rate, bool(data.other.ood or data.other.unlabelled), bool(data.other.traffic)
             )
+            reentrant = args.activation_checkpointing and (args.activation_checkpointing_kwargs or {}).get("use_reentrant")
+            if reentrant and isinstance(self.loss, LOSSES["rcl"]):
+                raise ValueError("The loss 'rcl' takes a gradient within each step, which needs use_reentrant=False.")
             if self.loss.needs_rows and is_stream(plan.train_dataset):
                 raise ValueError("This loss keeps a count for each training row, so it cannot train on a stream.")
             # Detection by the untuned encoder is not spoilt by what the classifier learns.
