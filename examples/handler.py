@@ -6,15 +6,15 @@ library: a git repository or a wheel. The bare name would install whatever PyPI 
 
 from typing import Any
 
-from hf_selfood import OODDetector
+from hf_selfood import OODDetector, Prediction
+from hf_selfood.server.payloads import parse_query
 
 
 class EndpointHandler:
     def __init__(self, path: str = ".") -> None:
         self.detector = OODDetector.from_pretrained(path)
 
-    def __call__(self, data: dict[str, Any]) -> list[Any]:
-        """`{"inputs": text or [texts]}` gives a list of verdicts."""
-        if "inputs" not in data:
-            raise ValueError('Send {"inputs": "a text"} or {"inputs": ["a text", ...]}.')
-        return self.detector.predict(data["inputs"])
+    def __call__(self, data: dict[str, Any]) -> list[Prediction]:
+        """A verdict for each text or pair. `data` is a request's JSON, as `selfood serve` takes it."""
+        query = parse_query(data, self.detector)
+        return self.detector.predict(query.texts, query.top_k)

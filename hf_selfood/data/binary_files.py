@@ -67,8 +67,8 @@ def _choose_sheet(book: Any, name: str, options: DataOptions) -> str:
         chosen = tops[named[0]]
         # A legend has names such as `category` and `description` too, so the others must be mere notes.
         others = [rows for title, rows in tops.items() if title != named[0]]
-        only_notes = all(len(rows) < len(top) and sum(len(row) > 1 for row in rows) < 2 for rows in others)
-        if only_notes or (surely_names_text(top[0], options) and all(len(rows) < len(top) for rows in others)):
+        only_notes = all(len(rows) < len(chosen) and sum(len(row) > 1 for row in rows) < 2 for rows in others)
+        if only_notes or (surely_names_text(chosen[0], options) and all(len(rows) < len(chosen) for rows in others)):
             return named[0]
     raise ValueError(f"{name} has data on several sheets ({', '.join(tops)}). Choose with {flag('sheet')}.")
 

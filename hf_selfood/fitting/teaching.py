@@ -148,13 +148,12 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
         parts = counted(_with_outside(parts, read_rows(parts, ood), by_a_person=True), "ood_rows", len(ood))
     if traffic := _unseen(parts, traffic, MAX_TRAFFIC):
         rows, bank = read_rows(parts, traffic), memory_of(parts)[1].state["bank"].cpu().numpy()
-        found = rows[
-            find_ood(
-                [traffic[row] for row in rows.labels], rows, p_values(parts, rows), bank, len(parts.calibration.scores)
-            )
-        ]
+        if (look := parts.procedure.second_look) is not None:  # a mistyped text is doubtful for its typos
+            rows = rows[~look.mistyped(parts.backend, [traffic[row] for row in rows.labels])]
+        texts, size = [traffic[row] for row in rows.labels], len(parts.calibration.scores)
+        found = rows[find_ood(texts, rows, p_values(parts, rows), bank, size)]
         near = [parts.manifest.labels[label] for label, _ in Counter(found.closest.tolist()).most_common()]
         advice = f" They lie nearest {listing(near)}; if they are in scope, label some (`selfood review`)." * bool(near)
-        logger.warning("Of %d distinct texts in the traffic, %d are learnt as OOD.%s", len(rows), len(found), advice)
-        parts = counted(_with_outside(parts, found, by_a_person=False), "traffic_rows", len(rows))
+        logger.warning("Of %d distinct texts in the traffic, %d are learnt as OOD.%s", len(traffic), len(found), advice)
+        parts = counted(_with_outside(parts, found, by_a_person=False), "traffic_rows", len(traffic))
     return parts

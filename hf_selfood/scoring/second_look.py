@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..backends.base import Backend
-from ..data.examples import Text
+from ..data.examples import Text, as_string
 from ..decision.verdicts import Scored
 from ..text import letters
 from ..text.identifiers import readings_without_identifiers
@@ -57,6 +57,8 @@ class SecondLook:
     def improve(self, backend: Backend, texts: Sequence[Text], scored: Scored, lengths: np.ndarray) -> None:
         """Change `scored` and `lengths`, which are those of `texts` as they stand."""
         doubtful = {row: texts[row] for row in np.flatnonzero(scored.scores > DOUBT).tolist()}
+        if not doubtful:
+            return
         readings = [*doubtful.items(), *self._letter_bodies(backend, doubtful)]
         readings += [(row, other) for row, text in readings for other in self._without_identifiers(text)]
         mended = self._mended(backend, [text for _, text in readings])
@@ -101,19 +103,32 @@ class SecondLook:
             *((text[0], second) for second in readings(text[1])),
         ]
 
-    def _mended(self, backend: Backend, texts: list[Text]) -> list[Text]:
+    def _typos(self, backend: Backend, texts: Sequence[str]) -> set[str]:
         """Only a word that is strange to training and to the tokenizer is a typo: "car" must not become "card"."""
-        parts = [part for text in texts for part in ([text] if isinstance(text, str) else text)]
-        parts = [self.vocabulary.joined(part) if len(part) <= NOISY_CHARACTERS else part for part in parts]
-        short = [part for part in parts if len(part) <= NOISY_CHARACTERS]
-        words = list(dict.fromkeys(word for part in short for word in self.vocabulary.strange_words(part)))
+        short = [text for text in texts if len(text) <= NOISY_CHARACTERS]
+        if not (words := sorted({word for text in short for word in self.vocabulary.strange_words(text)})):
+            return set()
         # After a word, as some tokenizers read the first one differently.
         start, *tokens = (row[0].tolist() for row in backend.tokenise(["a", *(f"a {word}" for word in words)]).tokens)
-        typos = {
-            word: self.vocabulary.mended(word)
+        unknown = start.count(backend.unknown_token)
+        return {
+            word
             for word, row in zip(words, tokens, strict=True)
-            if len(row) > len(start) + 1 or row.count(backend.unknown_token) > start.count(backend.unknown_token)
+            if len(row) > len(start) + 1 or row.count(backend.unknown_token) > unknown
         }
+
+    def mistyped(self, backend: Backend, texts: Sequence[Text]) -> np.ndarray:
+        """Which texts have a word that is one edit from a training word, and no word itself."""
+        plain = [as_string(text) for text in texts]
+        typos = {word for word in self._typos(backend, plain) if self.vocabulary.mended(word) != word}
+        return np.array(
+            [len(text) <= NOISY_CHARACTERS and not typos.isdisjoint(WORD.findall(text)) for text in plain], bool
+        )
+
+    def _mended(self, backend: Backend, texts: list[Text]) -> list[Text]:
+        parts = [part for text in texts for part in ([text] if isinstance(text, str) else text)]
+        parts = [self.vocabulary.joined(part) if len(part) <= NOISY_CHARACTERS else part for part in parts]
+        typos = {word: self.vocabulary.mended(word) for word in self._typos(backend, parts)}
         mend = partial(WORD.sub, lambda word: typos.get(word[0], word[0]))
         done = (mend(part) if len(part) <= NOISY_CHARACTERS else part for part in parts)
         return [next(done) if isinstance(text, str) else (next(done), next(done)) for text in texts]

@@ -45,4 +45,6 @@ def readings_without_identifiers(text: str, is_known: Callable[[str], bool]) -> 
         for at in dict.fromkeys([first, starts[-1]]):
             cuts = [*(word.start() for word in _WORD.finditer(text, 0, at)), at][2:]
             readings += [text[:cut] for cut in cuts[-CUE_WORDS - 1 :]]
-    return [" ".join(reading.split()).strip(" .,;:-–—|([。，") for reading in readings if re.search(r"[^\W\d_]", reading)]
+    return [
+        " ".join(reading.split()).strip(" .,;:-–—|([。，") for reading in readings if re.search(r"[^\W\d_]", reading)
+    ]

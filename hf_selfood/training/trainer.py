@@ -166,7 +166,9 @@ class IDILTrainer(PushingTrainer):
             check_scorer(
                 self.scorer, plan.preparer.rate, bool(data.other.ood or data.other.unlabelled), bool(data.other.traffic)
             )
-            reentrant = args.activation_checkpointing and (args.activation_checkpointing_kwargs or {}).get("use_reentrant")
+            reentrant = args.activation_checkpointing and (args.activation_checkpointing_kwargs or {}).get(
+                "use_reentrant"
+            )
             if reentrant and isinstance(self.loss, LOSSES["rcl"]):
                 raise ValueError("The loss 'rcl' takes a gradient within each step, which needs use_reentrant=False.")
             if self.loss.needs_rows and is_stream(plan.train_dataset):

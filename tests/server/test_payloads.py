@@ -1,3 +1,4 @@
+import runpy
 from types import SimpleNamespace
 
 import pytest
@@ -54,3 +55,9 @@ def test_an_error_names_the_cause_and_quotes_nothing(detector, payload, cause):
 def test_the_name_of_a_rejection_is_no_label():
     assert rejection_label(tiny.LABELS) == "none_of_these"
     assert rejection_label(["None_Of_These", "none_of_these_"]) == "none_of_these__"
+
+
+def test_the_endpoint_handler_takes_json_pairs(detector, detector_folder):
+    handler = runpy.run_path(str(tiny.ROOT / "examples/handler.py"))["EndpointHandler"](str(detector_folder))
+    payload = {"inputs": [["soup", "rice"], {"text": "card", "text_pair": "loan"}], "parameters": {"top_k": 2}}
+    assert handler(payload) == detector.predict([("soup", "rice"), ("card", "loan")], top_k=2)

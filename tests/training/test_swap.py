@@ -93,7 +93,11 @@ def test_small_data_is_learnt_whole_and_calibrated_by_runs_that_no_callback_sees
 def test_rows_whose_label_was_flipped_are_listed(tmp_path):
     flipped = [row | {"label": "food"} if at in (0, 30, 62) else row for at, row in enumerate(tiny.rows(300))]
     found = trained(tmp_path, None, flipped, kind=IDILConfig).suspect_rows
-    assert sorted((row["row"], row["suggested_label"]) for row in found) == [(0, "LABEL_0"), (30, "LABEL_0"), (62, "LABEL_2")]
+    assert sorted((row["row"], row["suggested_label"]) for row in found) == [
+        (0, "LABEL_0"),
+        (30, "LABEL_0"),
+        (62, "LABEL_2"),
+    ]
 
 
 def test_rows_that_were_not_cut_are_served_at_the_models_limit(tmp_path):
