@@ -12,7 +12,7 @@ from .data.examples import Text
 from .decision.calibration import Calibration
 from .hub import manifest as saved
 from .scoring.allowance import Allowance
-from .scoring.memory import CalibrationRows, LearntRows, Memory
+from .scoring.memory import CalibrationRows, LearntRows, Memory, OodRows
 from .scoring.procedure import Procedure
 from .scoring.second_look import Courtesies, SecondLook
 from .text.spelling import Vocabulary
@@ -54,7 +54,11 @@ class Parts(NamedTuple):
         if self.procedure.allowance is not None:
             groups["allowance"] = self.procedure.allowance
         if self.memory is not None:
-            groups |= {"calibration_rows": self.memory.calibration, "learnt": self.memory.learnt}
+            groups |= {
+                "calibration_rows": self.memory.calibration,
+                "learnt": self.memory.learnt,
+                "ood": self.memory.ood,
+            }
         arrays: Mapping[str, np.ndarray] = {
             "calibration.scores": self.calibration.scores,
             "calibration.closest": self.calibration.closest,
@@ -91,5 +95,7 @@ class Parts(NamedTuple):
             Calibration(held["scores"], held["closest"], len(manifest.labels), rate, per_class),
             manifest,
             procedure,
-            Memory(CalibrationRows(**group("calibration_rows")), LearntRows(**learnt)) if learnt else None,
+            Memory(CalibrationRows(**group("calibration_rows")), LearntRows(**learnt), OodRows(**group("ood")))
+            if learnt
+            else None,
         )

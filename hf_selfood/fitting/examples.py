@@ -16,11 +16,11 @@ from ..parts import Parts
 from ..scorers import Auto
 from ..scorers.auto import meaning
 from ..scoring.allowance import excess
-from ..scoring.memory import NO_FOLD, Memory
+from ..scoring.memory import NO_FOLD, Memory, OodRows
 from ..text.copies import copy_keys
 from ..text.spelling import Vocabulary
 from .head import fit_head
-from .teaching import counted, head_sample, memory_of, outside_of, with_scorer
+from .teaching import SAME_VECTOR, counted, head_sample, memory_of, with_scorer
 
 NO_ROW = -1
 """Stands for the row number of a text that came with an update."""
@@ -38,26 +38,29 @@ def _head(parts: Parts, sentences: Tensor, labels: Tensor) -> Head:
     return fit_head(sentences, labels, start, layer.bias is not None, weight)
 
 
-def _left_out_scores(scorer: Auto, views: Tensor, labels: Tensor, bank: Tensor, bank_labels: Tensor) -> np.ndarray:
-    """Each new row's score without its fold. Only the rows of `bank` near them matter, so the solves are small."""
+def _left_out_scores(old: Auto, new: Auto, outside: Tensor, views: Tensor, labels: Tensor) -> np.ndarray:
+    """Each row of a new label, scored without its fold. Only the old rows near them matter, so the solves are small."""
     vectors, folds, scores = meaning(views), torch.arange(len(labels)) % FOLDS, np.empty(len(labels))
-    near = (bank @ vectors.T).amax(1).argsort(descending=True)[:NEARBY_ROWS]
+    near = (old.state["bank"] @ vectors.T).amax(1).argsort(descending=True)[:NEARBY_ROWS]
     for fold in folds.unique():
-        rest = torch.cat([labels[folds != fold], bank_labels[near]])
-        small = scorer.refitted(torch.cat([vectors[folds != fold], bank[near]]), rest, rest, outside_of(scorer))
-        small.state["topic_scale"] = scorer.state["topic_scale"]
-        scores[(folds == fold).numpy()] = small.score_views(views[folds == fold]).cpu().numpy()
+        rest = (folds != fold).to(labels.device)
+        small = old.with_styles([views[rest & (labels == label)] for label in labels[rest].unique()])
+        known = torch.cat([labels[rest], old.state["labels"][near]])
+        small = small.refitted(torch.cat([vectors[rest], old.state["bank"][near]]), known, known, outside)
+        small.state["topic_scale"] = new.state["topic_scale"]
+        scores[(folds == fold).numpy()] = small.score_views(views[~rest]).cpu().numpy()
     return scores
 
 
-def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, marked: np.ndarray) -> np.ndarray:
-    """Which OOD rows stay. One from traffic goes if it is as near a label's new rows as they are to one another."""
-    outside, stays = outside_of(scorer), np.ones(len(marked), bool)
+def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, ood: OodRows) -> OodRows:
+    """The OOD rows that stay. One from traffic goes if new rows are its nearest, and as near as each other."""
+    outside, stays = vectors.new_tensor(ood.vectors), np.ones(len(ood), bool)
+    nearest_old = (outside @ scorer.state["bank"].T).amax(1).cpu().numpy()
     for own in (vectors[labels == label] for label in labels.unique()):
         nearest = (outside @ own.T).amax(1).cpu().numpy()
-        reach = float((own @ own.T).fill_diagonal_(-1).amax(1).quantile(0.1)) if len(own) > 1 else 1
-        stays &= nearest < np.where(marked, 0.999, min(reach, 0.999))
-    return stays
+        reach = float((own @ own.T).fill_diagonal_(-1).amax(1).min()) if len(own) > 1 else 1
+        stays &= (nearest < SAME_VECTOR) & (ood.marked | (nearest < np.maximum(reach, nearest_old)))
+    return ood[stays]
 
 
 @torch.no_grad()
@@ -77,14 +80,15 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     parts = counted(parts._replace(manifest=manifest), "training_rows", len(texts))
 
     # A text that is labelled again takes the place of its earlier self, whose label may have been wrong.
-    kept = (state["bank"] @ vectors.T).amax(1) < 0.999
-    stays = _still_outside(old, vectors, targets, learnt.marked)
+    kept = (state["bank"] @ vectors.T).amax(1) < SAME_VECTOR
+    ood = _still_outside(old, vectors, targets, memory.ood)
+    outside = vectors.new_tensor(ood.learnt_without(NO_FOLD))
     bank, bank_labels = state["bank"][kept], state["labels"][kept]
     scorer = old.with_styles([views[targets == label] for label in added]).refitted(
         torch.cat([vectors, bank]),
         torch.cat([targets, bank_labels]),
         torch.arange(len(texts) + len(bank)),
-        outside_of(old)[torch.from_numpy(stays)],
+        outside,
     )
     order = scorer.state["rows"].numpy()
     scorer.state["rows"] = F.pad(state["rows"][kept], (len(texts), 0), value=NO_ROW)[order]
@@ -106,7 +110,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
         # No calibration row has a new label, so its own rows say how much higher its texts score.
         new = np.flatnonzero(labels >= known)
         new = new[labels[new].argsort(kind="stable")]
-        scores = _left_out_scores(scorer, views[new], targets[new], bank, bank_labels)
+        scores = _left_out_scores(old, scorer, outside, views[new], targets[new])
         extra = [excess(scores[labels[new] == label], parts.calibration.scores) for label in added]
         procedure = replace(
             procedure, allowance=replace(procedure.allowance, by_label=np.append(procedure.allowance.by_label, extra))
@@ -115,5 +119,5 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
         procedure = replace(
             procedure, second_look=replace(look, vocabulary=look.vocabulary + Vocabulary.of(map(as_string, texts)))
         )
-    parts = parts._replace(procedure=procedure, memory=Memory(held, learnt))
-    return with_scorer(parts, scorer, folds, learnt.marked[stays], head)
+    parts = parts._replace(procedure=procedure, memory=Memory(held, learnt, memory.ood))
+    return with_scorer(parts, scorer, folds, ood, head)

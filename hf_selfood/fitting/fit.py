@@ -22,7 +22,7 @@ from ..modeling.head import Head, output_layer
 from ..parts import Parts
 from ..scorers import Auto, Scorer, scorer_name
 from ..scoring.allowance import Allowance
-from ..scoring.memory import NO_FOLD, CalibrationRows, LearntRows, Memory
+from ..scoring.memory import MAX_FOLDS, NO_FOLD, CalibrationRows, LearntRows, Memory, OodRows
 from ..scoring.procedure import Procedure
 from ..scoring.second_look import Courtesies, SecondLook
 from ..stats.bank import BANK_SIZE, Bank
@@ -32,10 +32,11 @@ from ..text.tokens import OOD, Rows
 from .data import FitData, Preparer
 from .features import Chunks, feature_chunks, finish_scorers, teach_scorers
 from .head import fit_head
+from .outside import learn_other_texts
 from .rows import TextRows
 from .selection import CHOOSING_SHARE, choose_rate
 from .splits import CROSS_FIT_ROWS, assign_folds
-from .teaching import head_sample, learn_other_texts
+from .teaching import head_sample
 
 logger = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ class Fitter:
             whole = Features.concatenate(features), torch.cat(labels)
             fitted = self._fit(encoder, data.train, [whole])
             # More folds lose fewer rows each, and so are truer to the final model. Each may cost a training run.
-            count = 10 if retrain is None else 5 if 2 * len(data.train) <= CROSS_FIT_ROWS else 3
+            count = MAX_FOLDS if retrain is None else 5 if 2 * len(data.train) <= CROSS_FIT_ROWS else 3
             folds = assign_folds(data.train, data.groups, count)
             held = CalibrationRows.concatenate(list(self._cross_fit(encoder, whole, folds, retrain)))
         backend, procedure, sentences = fitted
@@ -98,9 +99,11 @@ class Fitter:
                 self.preparer.learnt_keys, copy_keys((data.train if encoder.untuned is None else data.labelled).texts)
             )
             sample = head_sample(sentences.vectors, sentences.labels)
-            memory = Memory(held, LearntRows(keys, sizes, folds[rows], *sample, np.empty(0, bool)))
+            no_ood = OodRows.marked_by_a_person(state["bank"][:0].cpu().numpy())
+            memory = Memory(held, LearntRows(keys, sizes, folds[rows], *sample), no_ood)
         calibration = held.calibration(procedure, len(manifest.labels), rate, self.per_class)
-        backend = replace(backend, check_rows=data.calibration)
+        # Rows that the model has learnt are too easy to show what a lower precision costs.
+        backend = replace(backend, check_rows=data.calibration if data.groups is None else None)
         parts = Parts(backend, calibration, replace(manifest, false_reject_rate=rate), procedure, memory)
         parts = parts if memory is None else learn_other_texts(parts, data.other)
         return parts._replace(backend=replace(parts.backend.as_torch(), sharded=False))

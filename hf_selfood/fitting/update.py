@@ -20,7 +20,8 @@ from ..text.copies import copy_keys
 from ..text.tokens import OOD
 from .data import OtherTexts, read_texts
 from .examples import learn_examples
-from .teaching import counted, learn_other_texts, memory_of, p_values, read_rows, recalibrated
+from .outside import learn_other_texts
+from .teaching import counted, memory_of, p_values, read_rows, recalibrated
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 UNUSUAL = 2  # a text is long at this many times the median length, and a label thin at the usual size over it
-FEWEST_ROWS = 5  # an allowance that rests on this many rows is halved
+FEWEST_ROWS = 2  # an allowance that rests on this many rows is halved
 
 
 def excess(scores: np.ndarray, others: np.ndarray) -> float:

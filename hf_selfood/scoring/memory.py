@@ -10,7 +10,7 @@ from ..decision.calibration import Calibration
 from ..text.copies import copy_keys
 from .procedure import Procedure, Reading
 
-NO_FOLD = -1
+NO_FOLD, MAX_FOLDS = -1, 10
 
 
 @dataclass(eq=False)
@@ -69,7 +69,6 @@ class LearntRows:
         sizes: (C,), how many each label has.
         bank_folds: the fold of each row of the scorer's bank, or `NO_FOLD`.
         sentences, sentence_labels: float16 inputs of the last layer for a sample, to fit that layer again.
-        marked: for each OOD row of the scorer, whether a person marked it. The others were found in traffic.
     """
 
     keys: np.ndarray
@@ -77,10 +76,43 @@ class LearntRows:
     bank_folds: np.ndarray
     sentences: np.ndarray
     sentence_labels: np.ndarray
+
+
+@dataclass(eq=False)
+class OodRows:
+    """The M texts that were learnt as OOD.
+
+    Attributes:
+        vectors: (M, H) unit vectors.
+        marked: whether a person marked it. The others were found in traffic.
+        chosen: (M, `MAX_FOLDS` + 1), whether the detector without each fold would have learnt it. The last column, at
+            `NO_FOLD`, is the detector itself. Traffic near a training row is seldom taken for OOD, so a training row
+            can only calibrate against what would have been taken without it.
+    """
+
+    vectors: np.ndarray
     marked: np.ndarray
+    chosen: np.ndarray
+
+    @classmethod
+    def marked_by_a_person(cls, vectors: np.ndarray) -> "OodRows":
+        return cls(vectors, np.ones(len(vectors), bool), np.ones((len(vectors), MAX_FOLDS + 1), bool))
+
+    def __len__(self) -> int:
+        return len(self.marked)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "OodRows":
+        return OodRows(self.vectors[rows], self.marked[rows], self.chosen[rows])
+
+    def __add__(self, other: "OodRows") -> "OodRows":
+        return OodRows(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def learnt_without(self, fold: int) -> np.ndarray:
+        return self.vectors[self.chosen[:, fold]]
 
 
 @dataclass(eq=False)
 class Memory:
     calibration: CalibrationRows
     learnt: LearntRows
+    ood: OodRows

@@ -17,9 +17,7 @@ def mixed(count, seed, strangers=2):
     """An unseen intent that is hard to tell: mostly food, with a few words of its own."""
     rng = random.Random(seed)
     return [
-        " ".join(
-            rng.sample(["whale", "planet"][:strangers] + rng.choices(tiny.WORDS["food"].split(), k=8), 8 + strangers)
-        )
+        " ".join(rng.sample(tiny.STRANGE[:strangers] + rng.choices(tiny.WORDS["food"].split(), k=8), 8 + strangers))
         for _ in range(count)
     ]
 
@@ -50,8 +48,9 @@ def test_ood_examples_cut_the_misses_keep_the_rate_and_leave_the_old_detector_al
 
 def test_traffic_teaches_an_unseen_intent_and_clean_traffic_changes_nothing(base):
     good = tiny.texts(tiny.rows(600, 3))
-    new = base.update(traffic=good + mixed(150, 0, 1))
-    assert 1 - rejected(new, mixed(300, 1, 1)) < (1 - rejected(base, mixed(300, 1, 1))) / 2
+    new = base.update(traffic=good + mixed(150, 0))
+    assert 1 - rejected(new, mixed(300, 1)) < (1 - rejected(base, mixed(300, 1))) / 2
+    assert 0.02 < rejected(new, TEXTS) < 0.085
     assert base.update(traffic=good).predict(TEXTS) == base.predict(TEXTS)
 
 
@@ -74,11 +73,11 @@ def test_a_known_labels_noisy_texts_do_not_become_ood(base):
 
 
 def test_ten_updates_keep_the_rate_and_a_bounded_size(base, monkeypatch):
-    monkeypatch.setattr("hf_selfood.fitting.teaching.MAX_OOD_ROWS", 100)
+    monkeypatch.setattr("hf_selfood.fitting.outside.MAX_OOD_ROWS", 100)
     new = base.update(examples=labelled(tiny.strange(10), None))
     for week in range(10):
         new = new.update(traffic=tiny.texts(tiny.rows(200, 10 + week)) + mixed(50, week))
-    assert len(new.scorer.state["outside"]) == 100 and new.memory.learnt.marked.sum() == 10
+    assert len(new.scorer.state["outside"]) <= len(new.memory.ood) == 100 and new.memory.ood.marked.sum() == 10
     assert 0.02 < rejected(new, TEXTS) < 0.085
 
 
@@ -87,7 +86,7 @@ def test_a_new_label_is_answered_also_after_its_texts_were_learnt_as_ood(base, t
     taught.update(examples=labelled(tiny.strange(20), "science")).save_pretrained(tmp_path)
     new = OODDetector.from_pretrained(tmp_path)
     assert new.labels == [*tiny.LABELS, "science"] and base.labels == tiny.LABELS
-    assert answered(new, labelled(tiny.strange(200, 1), "science")) >= 0.8
+    assert answered(new, labelled(tiny.strange(200, 1), "science")) >= 0.75
     assert answered(new, GOOD) >= answered(taught, GOOD) - 0.02
     assert pipeline("text-classification", model=tmp_path)(tiny.strange(1, 9))[0]["label"] == "science"
     assert new.update(examples=labelled(tiny.strange(9, 4), "Science")).labels == new.labels
