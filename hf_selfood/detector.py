@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
+from itertools import chain, tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,7 +17,7 @@ from .data.options import DataOptions
 from .data.reader import read_table
 from .decision.calibration import Calibration
 from .decision.explanations import Explanation, explanations
-from .decision.verdicts import Prediction, Scored, verdicts
+from .decision.verdicts import Prediction, Predictions, Scored, verdicts
 from .defaults import DEFAULT_RATE
 from .hub.manifest import Manifest
 from .outputs import whole_files
@@ -212,7 +212,8 @@ class OODDetector:
         """
         if top_k is not None and top_k < 1:
             raise ValueError(f"top_k must be at least 1, not {top_k}.")
-        return [found for part in self.read(texts) for found in verdicts(part, self.calibration, self.labels, top_k)]
+        parts = (verdicts(part, self.calibration, self.labels, top_k) for part in self.read(texts))
+        return Predictions(chain.from_iterable(parts))
 
     def score(self, texts: Texts) -> np.ndarray:
         """Float64 OOD scores. Higher means more out of distribution.

@@ -53,7 +53,7 @@ class OODDetectionPipeline(Pipeline):
         top_k: add `top`, this many of the most probable labels, to each verdict. A call may give its own.
     """
 
-    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_tokenizer = False  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -105,7 +105,7 @@ class OODDetectionPipeline(Pipeline):
         return [inputs] if isinstance(inputs, Mapping) else inputs
 
     def _forward(self, inputs: Inputs) -> Iterator[Scored]:  # type: ignore[override]
-        return self.detector.read(inputs)
+        return self.detector.read(inputs)  # type: ignore[arg-type]
 
     def postprocess(self, parts: Iterator[Scored], top_k: int | None = None) -> Iterator[Prediction]:  # type: ignore[override]
         for scored in parts:
@@ -128,7 +128,7 @@ class OODDetectionPipeline(Pipeline):
 
 def _detector_of(model: PreTrainedModel, device: Device, backend: BackendName) -> OODDetector:
     """The detector saved beside a classifier that is already loaded."""
-    detector = OODDetector.from_pretrained(model.name_or_path, device=device, backend=backend)
+    detector = OODDetector.from_pretrained(str(model.name_or_path), device=device, backend=backend)
     saved, given = detector.model.state_dict(), model.state_dict()
     if saved.keys() != given.keys() or not all(torch.equal(saved[key], given[key].to(saved[key])) for key in saved):
         raise ValueError(f"This model's weights are not those that the detector in {model.name_or_path} was fitted on.")

@@ -1,9 +1,11 @@
 import os
 import runpy
+from pathlib import Path
 
-# Before any Hugging Face import: nothing in the tests may reach beyond this machine.
+# Before any Hugging Face import: only the `minilm` fixture may reach beyond this machine.
 from tests.loopback_hub import LoopbackHub
 
+OWN_ENVIRONMENT = dict(os.environ)
 HUB = LoopbackHub()
 os.environ |= HUB.environment()
 os.environ.pop("HF_HUB_OFFLINE", None)
@@ -13,6 +15,7 @@ import torch  # noqa: E402
 
 from hf_selfood import OODDetector  # noqa: E402
 from hf_selfood.cli.main import main  # noqa: E402
+from hf_selfood.defaults import MODEL  # noqa: E402
 from tests import tiny  # noqa: E402
 
 
@@ -26,6 +29,21 @@ def hub(monkeypatch):
     HUB.reset()
     monkeypatch.setenv("HF_TOKEN", "alice-token")
     return HUB
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The files of the default encoder, downloaded once into your own cache."""
+    files = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+    code = f"from huggingface_hub import snapshot_download as get; print(get({MODEL!r}, allow_patterns={files}))"
+    folder = Path(tiny.python("-c", code, env=OWN_ENVIRONMENT | {"HF_HUB_DISABLE_TELEMETRY": "1"}).strip())
+    return {name: folder / name for name in files}
+
+
+@pytest.fixture
+def hub_with_minilm(hub, minilm):
+    hub.add(MODEL, {name: path.read_bytes() for name, path in minilm.items()})
+    return hub
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import dill
@@ -97,10 +98,13 @@ def test_threads_and_pickled_copies_agree(detector):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(detector.predict, TEXTS)) == list(map(detector.predict, TEXTS))
     assert dill.loads(dill.dumps(detector)).predict(TEXTS) == detector.predict(TEXTS)
-    scored = Dataset.from_dict({"text": TEXTS}).map(
-        lambda batch: {"verdict": detector.predict(batch["text"])}, batched=True
-    )
-    assert list(scored["verdict"]) == detector.predict(TEXTS)
+
+
+def test_the_map_line_of_the_docs_survives_a_first_batch_that_is_all_ood(detector):
+    texts = [*tiny.strange(3000), *TEXTS]
+    names = {"dataset": Dataset.from_dict({"text": texts}), "detector": detector}
+    exec(re.search(r"```python\n([^`]*dataset\.map[^`]*)```", (tiny.ROOT / "docs/detector.md").read_text())[1], names)
+    assert [row["label"] for row in names["scored"]["verdict"]] == [row["label"] for row in detector.predict(texts)]
 
 
 def test_the_rate_holds_when_bf16_calibrates_and_float32_serves(tmp_path, encoder_folder, monkeypatch):
@@ -135,8 +139,9 @@ def test_other_weights_and_a_newer_format_are_refused(tmp_path, detector):
         OODDetector.from_pretrained(tmp_path)
 
 
-def test_a_detector_of_format_1_opens_with_the_verdicts_that_it_had():
-    folder = tiny.ROOT / "tests/saved/format_1"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_detector_of_each_format_opens_with_the_verdicts_that_it_had(version):
+    folder = tiny.ROOT / f"tests/saved/format_{version}"
     expected = json.loads((folder / "expected.json").read_text())
     found = OODDetector.from_pretrained(folder, device="cpu").predict(list(expected))
     assert found == [pytest.approx(prediction, abs=1e-3) for prediction in expected.values()]

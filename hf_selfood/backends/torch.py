@@ -41,7 +41,7 @@ def _with_last_layer(model: PreTrainedModel, last_layer: Head, labels: Sequence[
     if layer.bias is not None:
         layer.bias = bias
     loading.set_label_names(model.config, labels)
-    model.num_labels = len(labels)
+    model.num_labels = len(labels)  # type: ignore[assignment]
     return model
 
 

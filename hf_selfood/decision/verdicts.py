@@ -41,6 +41,16 @@ class Prediction(TypedDict):
     top: NotRequired[list[RankedLabel]]
 
 
+class Predictions(list[Prediction]):
+    """A list that tells Arrow its types. From texts that are all OOD, `Dataset.map` would guess no type for `label`."""
+
+    def __arrow_array__(self, type: object = None) -> object:
+        import pyarrow
+
+        typed = pyarrow.array([*self[:1], {"label": ""}]).type
+        return pyarrow.array(list(self), type or typed)
+
+
 @dataclass
 class Scored:
     """What a back end makes of N texts, for C labels and an encoder of width H.

@@ -12,6 +12,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.trainer_pt_utils import LengthGroupedSampler
 
+from ..compat import OpenTrainer
 from ..fitting.features import make_encoder
 from ..losses import CrossEntropy, Loss, Step
 from ..modeling.encoder import Encoder
@@ -20,7 +21,6 @@ from ..modeling.loading import label_names
 from ..modeling.plain import plain_copy, unwrapped
 from ..text.tokens import OOD, Rows
 from . import checkpoints
-from .compat import OpenTrainer
 from .config import DetectorSettings
 from .data import ROW_KEY, Numbered, NumberingCollator, is_stream
 from .recipe import Survey, frozen_and_steady

@@ -182,7 +182,12 @@ class IDILTrainer(PushingTrainer):
         self._datasets = self.train_dataset, self.eval_dataset
 
     def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
-        """Train, then fit and calibrate `detector` on the final weights, or on the best if those are restored."""
+        """Train, then fit and calibrate `detector` on the final weights, or on the best if those are restored.
+
+        Args:
+            resume_from_checkpoint: a checkpoint's folder, or True for the last whole one in `output_dir`.
+            args, kwargs: as for `Trainer`.
+        """
         if self.args.push_to_hub or self.args.save_strategy != "no":
             check_target(str(self.args.output_dir))
         if resume_from_checkpoint is True:
@@ -261,6 +266,11 @@ class IDILTrainer(PushingTrainer):
         """Trainer's evaluation on the labelled rows, with the OOD metrics if some rows are out of scope.
 
         After training, the figures of the trainer's own `eval_dataset` go on the model card.
+
+        Args:
+            eval_dataset: tokenised data or raw text. By default the trainer's own; with none, the accuracy on the
+                calibration rows is returned.
+            ignore_keys, metric_key_prefix: as for `Trainer`.
         """
         data, own = self.eval_dataset if eval_dataset is None else eval_dataset, eval_dataset is None
         if isinstance(data, dict):
@@ -316,7 +326,12 @@ class IDILTrainer(PushingTrainer):
     def predict(
         self, test_dataset: Any, ignore_keys: list[str] | None = None, metric_key_prefix: str = "test"
     ) -> PredictionOutput:
-        """Trainer's logits, also of raw text, with or without labels. For verdicts, call `detector.predict`."""
+        """Trainer's logits, also of raw text, with or without labels. For verdicts, call `detector.predict`.
+
+        Args:
+            test_dataset: tokenised data, or raw text from any source that the reader takes.
+            ignore_keys, metric_key_prefix: as for `Trainer`.
+        """
         if is_raw(test_dataset, self._plan.collator):
             test_dataset = rows_to_predict(test_dataset, self._plan.preparer)
         return super().predict(test_dataset, ignore_keys, metric_key_prefix)
@@ -333,6 +348,10 @@ class IDILTrainer(PushingTrainer):
         """Trainer's search. Its default objective is the sum of your own metrics, as ever.
 
         With none of those but with OOD rows, it is FPR95 when minimising and AUROC when maximising.
+
+        Args:
+            hp_space: as for `Trainer`. Under an `IDILConfig` it may also set `loss` and `scorer`.
+            compute_objective, n_trials, direction, args, kwargs: as for `Trainer`.
         """
 
         def objective(metrics: dict[str, float]) -> float:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 LOWER_IS_BETTER = ("fpr95", "fpr95_ood_positive", "detection_error", "balanced_detection_error")
 KEYS = ("auroc", *LOWER_IS_BETTER, "aupr_in", "aupr_out")
@@ -20,7 +21,7 @@ def _numbers(values: Any, name: str) -> np.ndarray:
     return array
 
 
-def checked(predictions: Any, references: Any) -> tuple[np.ndarray, np.ndarray]:
+def checked(predictions: ArrayLike, references: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Float64 scores and a boolean OOD mask, or a ValueError that names the first bad row."""
     scores, flags = _numbers(predictions, "predictions"), _numbers(references, "references")
     if len(scores) != len(flags):
@@ -47,8 +48,13 @@ def accepted_counts(scores: np.ndarray, is_ood: np.ndarray) -> tuple[np.ndarray,
     return (accepted - outside).astype(np.float64), outside.astype(np.float64)
 
 
-def compute_ood_metrics(predictions: Any, references: Any) -> dict[str, float]:
-    """Every metric in `KEYS`, as a fraction. A higher prediction is more OOD, and reference 1 is OOD."""
+def compute_ood_metrics(predictions: ArrayLike, references: ArrayLike) -> dict[str, float]:
+    """Every metric in `KEYS`, as a fraction.
+
+    Args:
+        predictions: one score a row. Higher means more out of distribution (OOD).
+        references: 1 for an OOD row, and 0 for an in-distribution one.
+    """
     scores, is_ood = checked(predictions, references)
     n_out = int(is_ood.sum())
     n_in = len(scores) - n_out

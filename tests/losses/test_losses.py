@@ -71,22 +71,19 @@ def test_right_logits_cost_less_than_wrong_ones(name):
     assert LOSSES[name]()(5.0 * F.one_hot(labels), labels) < LOSSES[name]()(5.0 * F.one_hot(labels.roll(1)), labels)
 
 
-@pytest.mark.parametrize("share", [0, 0.25, 1])
-def test_the_default_loss_written_the_slow_way(share):
+def test_the_default_loss_written_the_slow_way():
     (logits, labels), (vectors, _) = batch(0), batch(1, 9, 6)
     loss = LOSSES["idil_ce"](ranking_weight=0.7, scale=5)
-    loss.cosine_share.fill_(share)
     loss.means = means = batch(3, 4, 6)[0].detach()
     value = loss(logits, labels, Step(vectors=vectors))
     scores = 5 * F.cosine_similarity(vectors[:, None], means, dim=2)
-    mixed = share * scores + (1 - share) * logits
     ranked = sum(
-        (1 + sum((mixed[j, y] - mixed[i, y]).exp() for j in range(9) if labels[j] != y)).log()
+        (1 + sum((scores[j, y] - scores[i, y]).exp() for j in range(9) if labels[j] != y)).log()
         for i, y in enumerate(labels)
     )
     assert_same(
         value,
-        F.cross_entropy(logits, labels) + share * F.cross_entropy(scores, labels) + 0.7 * ranked / 9,
+        F.cross_entropy(logits, labels) + F.cross_entropy(scores, labels) + 0.7 * ranked / 9,
         logits,
         vectors,
     )
@@ -95,19 +92,6 @@ def test_the_default_loss_written_the_slow_way(share):
     torch.testing.assert_close(
         loss.means[label], kept * means[label] + (1 - kept) * F.normalize(vectors)[labels == label].mean(0)
     )
-
-
-@pytest.mark.parametrize(("signal", "share"), [(0, 0), (0.1, 0), (0.3, 1)])
-@pytest.mark.parametrize(("rows", "classes"), [(256, 2), (256, 5), (1500, 150)])
-def test_the_cosine_term_is_dropped_where_labels_are_faint_and_stays_so_on_resuming(signal, share, rows, classes):
-    generator, labels = torch.Generator().manual_seed(0), torch.arange(rows) % classes
-    centres = torch.randn(classes, 384, generator=generator)
-    loss, resumed = LOSSES["idil_ce"](), LOSSES["idil_ce"]()
-    loss.prepare(rows, classes, 384)
-    loss.start_from(torch.randn(rows, 384, generator=generator) + signal * centres[labels], labels)
-    resumed.prepare(rows, classes, 384)
-    resumed.load_state_dict(loss.state_dict())
-    assert resumed.cosine_share == share
 
 
 def test_logit_norm_and_one_vs_rest_follow_their_formulas():

@@ -19,7 +19,6 @@ from hf_selfood.modeling.encoder import Encoder
 from hf_selfood.modeling.features import Features
 from hf_selfood.modeling.head import Head
 from hf_selfood.scorers import SCORERS, Scorer
-from hf_selfood.scorers.auto import _style_scale
 from hf_selfood.stats.bank import Bank
 from hf_selfood.stats.metrics import separation
 from hf_selfood.stats.moments import explained_share
@@ -155,23 +154,25 @@ def test_the_explained_share_is_the_adjusted_r_squared(seed):
     assert explained_share(torch.from_numpy(vectors[:3]), torch.arange(3)) == 1
 
 
-@pytest.mark.parametrize(
-    ("classes", "in_words", "at_the_top", "weight"),
-    [(2, 0.05, 0.2, 0.5), (2, 0.05, 3, 0.5), (4, 0.3, 0.2, 0.5), (4, 0.3, 3, 0), (10, 0.3, 3, 0), (16, 0.05, 0.2, 0)],
-)
-def test_style_is_blended_in_only_for_few_labels_that_are_faint_or_weak(classes, in_words, at_the_top, weight):
+@pytest.mark.parametrize(("classes", "signal", "weight"), [(2, 0.2, 0.5), (16, 0.2, 0.5), (2, 1, 0), (16, 1, 0)])
+def test_style_is_blended_in_only_for_broad_labels(classes, signal, weight):
     generator, labels = torch.Generator().manual_seed(0), torch.arange(320) % classes
     noise, centres = (torch.randn(rows, 2, 64, generator=generator) for rows in (320, classes))
-    layers = noise + torch.tensor([[in_words], [at_the_top]]) * centres[labels]
-    scorer = SCORERS["auto"]().fit(Features.from_vectors(layers, torch.zeros(320, classes)), labels)
-    assert scorer.state["style_weight"] == weight
+    made = Features.from_vectors(noise + signal * centres[labels], torch.zeros(320, classes))
+    assert SCORERS["auto"]().fit(made, labels).state["style_weight"] == weight
 
 
-@pytest.mark.parametrize(("spread", "offset"), [(0.15, 0.6), (0.27, 0.9), (0.4, 1.2)])
-def test_style_is_held_back_less_where_it_varies_little(spread, offset):
-    values = torch.distributions.Normal(6, spread).icdf(torch.linspace(0.001, 0.999, 999))
-    centre, found = _style_scale(values).tolist()
-    assert (found, (6 - centre) / found) == pytest.approx((spread, 1.2 - offset), abs=0.01)
+def test_ood_rows_are_one_more_output_of_the_same_kernel_ridge():
+    state, outside = (plain := scores("auto")[1]).state, torch.from_numpy(normalize(np.eye(6)[3:] + 0.1)).float()
+    taught = plain.refitted(state["bank"], state["labels"], state["rows"], outside)
+    points, variance = torch.cat([state["bank"], outside]).double(), float(state["variance"])
+    ridge = KernelRidge(alpha=0.3, kernel="rbf", gamma=2 / variance).fit(points, np.eye(4)[[*state["labels"], 3, 3, 3]])
+    test = normalize(TEST.views.sum(1).double())
+    outputs, (centre, spread) = ridge.predict(test), taught.state["topic_scale"].numpy()
+    topic = 2 * cdist(test, state["bank"], "cosine").min(1) / variance - outputs[:, :3].max(1) + 4 * outputs[:, 3]
+    taught.state["style_scale"], taught.state["style_weight"] = torch.tensor([1e6, 1.0]), torch.tensor(0.0)
+    np.testing.assert_allclose(taught.score(TEST), (topic - centre) / spread, atol=1e-3)
+    assert "outside" not in plain.state
 
 
 def test_the_bank_is_bounded_keeps_rare_labels_and_ignores_chunking():
@@ -215,11 +216,14 @@ def test_scarce_or_identical_rows_give_finite_scores(encoder_folder, name, train
 
 def test_comparing_scorers_takes_one_pass_over_each_text(detector, monkeypatch):
     seen, original = [], Encoder.features
-    monkeypatch.setattr(Encoder, "features", lambda self, rows: seen.append(len(rows)) or original(self, rows))
+    monkeypatch.setattr(
+        Encoder, "features", lambda self, rows, sharded=False: seen.append(len(rows)) or original(self, rows)
+    )
     test, ood = tiny.texts(tiny.rows(30, 2)), tiny.strange(20)
     found = compare_scorers(detector, tiny.rows(150), test, {"strange": ood}, ["auto", "knn", "msp", "mahalanobis"])
     assert seen == [150, 30, 20]
-    assert found["auto"]["strange"] == separation(detector.score(test), detector.score(ood))
+    bare = (detector.backend.run(detector.backend.tokenise(texts)).scores for texts in (test, ood))
+    assert found["auto"]["strange"] == separation(*bare)
 
 
 def test_a_users_own_scorer_loads_once_it_is_listed(tmp_path, encoder_folder, monkeypatch):

@@ -7,7 +7,8 @@ from torch import nn
 from transformers import BertForSequenceClassification, BertPreTrainedModel, TrainingArguments
 
 from hf_selfood.modeling import encoder
-from hf_selfood.training.checks import check_arguments, check_model, survives_bf16
+from hf_selfood.modeling.checks import check_classifier
+from hf_selfood.training.checks import check_arguments, survives_bf16
 from tests import tiny
 from tests.modeling.families import pair
 
@@ -85,12 +86,12 @@ def prompt_tuned():
 )
 def test_a_model_that_could_not_become_a_detector_is_refused_with_the_reason(make, reason):
     with pytest.raises(ValueError, match=reason):
-        check_model(make(), tiny.tokenizer())
+        check_classifier(make(), tiny.tokenizer())
 
 
 def test_something_that_is_no_transformers_model_is_refused():
     with pytest.raises(TypeError, match="not Linear"):
-        check_model(nn.Linear(2, 2), tiny.tokenizer())
+        check_classifier(nn.Linear(2, 2), tiny.tokenizer())
 
 
 @pytest.mark.parametrize(
@@ -106,7 +107,7 @@ def test_something_that_is_no_transformers_model_is_refused():
 def test_a_harmless_change_passes_and_the_check_leaves_no_trace(make):
     model = make().train()
     config, random_state = model.config.to_dict(), torch.get_rng_state()
-    check_model(model, tiny.tokenizer())
+    check_classifier(model, tiny.tokenizer())
     assert model.training and all(weight.requires_grad for weight in model.parameters())
     assert model.config.to_dict() == config and torch.equal(torch.get_rng_state(), random_state)
 

@@ -13,7 +13,7 @@ from hf_selfood import IDILConfig, IDILTrainer, OODDetector
 from hf_selfood.cli.main import main
 from tests import tiny
 
-LOSSES = ("idil", "idil_ce", "idil_ce on faint labels", "crl", "rcl")
+LOSSES = ("idil", "idil_ce", "idil_ce on broad labels", "crl", "rcl")
 
 
 def work(folder, encoder, ranks):
@@ -23,10 +23,10 @@ def work(folder, encoder, ranks):
         plain = {"optim": "sgd", "learning_rate": 0.01, "warmup_steps": 0, "logging_steps": 1, "max_grad_norm": 0}
         args = tiny.arguments(folder, IDILConfig, loss=loss.split()[0], max_steps=5, refit_head=False, **plain)
         args.per_device_train_batch_size, args.batch_by_length = 16 // ranks, False
-        train = tiny.shuffled(tiny.rows(300)) if "faint" in loss else tiny.rows(96)
+        train = tiny.shuffled(tiny.rows(300)) if "broad" in loss else tiny.rows(96)
         trainer = IDILTrainer(tiny.still(), args, None, train, tiny.rows(30, 1), tiny.tokenizer())
         trainer.train()
-        assert trainer.loss.labels_are_faint == ("faint" in loss)
+        assert trainer.detector.info["reads_untuned"] == ("broad" in loss)
         found[loss] = {
             "losses": [entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
             "moved": [
@@ -34,6 +34,9 @@ def work(folder, encoder, ranks):
                 for new, old in zip(trainer.model.parameters(), tiny.still().parameters(), strict=True)
             ],
         }
+    small = IDILTrainer(tiny.still(), args, None, tiny.rows(96), None, tiny.tokenizer())
+    small.train()
+    found["cross-fitted rows"] = len(small.detector.calibration.scores)
     found["fit"] = torch.from_numpy(OODDetector.fit(encoder, tiny.rows(900)).score(tiny.strange(9)))
     assert (
         main(["predict", str(folder / "detector"), str(folder / "in.csv"), "--output", str(folder / f"{ranks}.jsonl")])

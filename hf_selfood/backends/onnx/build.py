@@ -13,6 +13,7 @@ import onnx
 import safetensors
 from onnx import TensorProto, helper
 
+from ...data.examples import Text
 from ...decision.verdicts import Scored
 from ...hub.manifest import UNTUNED, WEIGHTS
 from ...hub.model_files import FAST_TOKENIZER
@@ -40,7 +41,7 @@ def _tokenizer_settings(backend: TorchBackend, folder: Path) -> TokenizerSetting
     """Those with which the saved tokenizer.json alone makes the back end's own tokens."""
     tokenizer = backend.encoder.tokenizer
     text = f" Où est-il ?  My card's #12, 卡 {' '.join(tokenizer.all_special_tokens[:4])}\n"
-    texts = [text, (text, "Soup"), "", text + "a b " * backend.max_length]
+    texts: list[Text] = [text, (text, "Soup"), "", text + "a b " * backend.max_length]
     expected = backend.tokenise(texts).tokens
     settings = TokenizerSettings(
         tokenizer.truncation_side, len(expected[0]) == 2, tokenizer.pad_token_id, tokenizer.unk_token_id
@@ -53,7 +54,7 @@ def _tokenizer_settings(backend: TorchBackend, folder: Path) -> TokenizerSetting
 
 def _borrowing_tables(graph: Graph, folder: Path) -> Graph:
     """The graph with its embedding tables, which are most of a small model, fed from the saved weights."""
-    names = {}
+    names: dict[int, str] = {}
     for module, file in (("model", WEIGHTS), ("untuned", UNTUNED)):
         if (folder / file).is_file():
             with safetensors.safe_open(folder / file, "np") as saved:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...data.examples import read_examples
+from ...data.examples import Source, read_examples
 from ...data.options import DataOptions
 from ...decision.calibration import Calibration
 from ...hub.model_files import CONFIG, FAST_TOKENIZER
@@ -50,8 +50,8 @@ def _verdict_graph(calibration: Calibration, in_scope: np.ndarray, special_token
     return trace("verdict", verdict, inputs, OUTPUTS)
 
 
-def _calibration_rows(detector: "OODDetector", source: object, out_of_scope: Collection[str]) -> Rows:
-    examples = read_examples(source, DataOptions(), "validation")
+def _calibration_rows(detector: "OODDetector", source: Source, out_of_scope: Collection[str]) -> Rows:
+    examples = read_examples(source, DataOptions().remembering(detector.info.get("columns", {})), "validation")
     texts = examples.where(label is not None and label not in out_of_scope for label in examples.labels).texts
     rows = detector.backend.tokenise(texts)
     if rows.blank.all():
@@ -66,7 +66,7 @@ def _old_export(folder: Path, names: Collection[str]) -> Collection[str]:
 
 
 def export_onnx(
-    detector: "OODDetector", folder: str | os.PathLike[str], int8: bool = False, calibration: object = None
+    detector: "OODDetector", folder: str | os.PathLike[str], int8: bool = False, calibration: Source | None = None
 ) -> Path:
     """Write `detector.onnx` and a `tokenizer.json` that cuts and pads for it, and return the graph's path.
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from ...compat import silence_onnx_exporter, use_plain_attention
 from ...modeling.encoder import Encoder
 from ...modeling.features import Features
 from ...modeling.head import output_layer
@@ -36,8 +37,7 @@ class _Function(nn.Module):
             self.add_module(name, module)
 
     def forward(self, *inputs: Tensor) -> Sequence[Tensor]:
-        # The exporter turns its log on whatever `verbose` says, and on a failure would print the whole graph to stdout.
-        torch._C._jit_set_onnx_log_enabled(False)
+        silence_onnx_exporter()
         return self.function(*inputs)
 
 
@@ -84,7 +84,7 @@ def trace(
 def _with_plain_attention(model: PreTrainedModel) -> PreTrainedModel:
     """A copy that shares the weights. Fused attention traces to guards that cost as much as the softmax."""
     model = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
-    model.config._attn_implementation = "eager"
+    use_plain_attention(model.config)
     return model
 
 

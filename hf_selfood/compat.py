@@ -1,4 +1,4 @@
-"""Every private name of `Trainer` that we override or read. A new release of transformers is checked here alone."""
+"""Every private name of transformers and torch that we use. A new release of either is checked here alone."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -7,8 +7,18 @@ from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset, Sampler
-from transformers import Trainer, TrainingArguments
+from transformers import PreTrainedConfig, Trainer, TrainingArguments
 from transformers.trainer_utils import TrainOutput
+
+
+def silence_onnx_exporter() -> None:
+    """It turns its log on whatever `verbose` says, and on a failure would print the whole graph to stdout."""
+    torch._C._jit_set_onnx_log_enabled(False)
+
+
+def use_plain_attention(config: PreTrainedConfig) -> None:
+    """For a model that is built already."""
+    config._attn_implementation = "eager"
 
 
 class OpenTrainer(Trainer):
