@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+import secrets
 import tempfile
 import threading
 from dataclasses import dataclass, field
@@ -29,7 +30,7 @@ class Repo:
     refs: dict = field(default_factory=dict)
 
     def commit(self, files, branch="main"):
-        self.refs[branch] = hashlib.sha1(f"{id(self)} {len(self.commits)} {sorted(files.items())}".encode()).hexdigest()
+        self.refs[branch] = secrets.token_hex(20)
         self.commits[self.refs[branch]] = files
         return self.refs[branch]
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import safetensors.torch
@@ -123,7 +123,7 @@ class TorchBackend:
         model.to(parse_device(device))
         untuned = None
         if manifest.info.get("reads_untuned"):
-            untuned = plain_copy(model).base_model
+            untuned = cast(PreTrainedModel, plain_copy(model).base_model)
             safetensors.torch.load_model(untuned, folder / UNTUNED)
 
         def group(prefix: str) -> dict[str, torch.Tensor]:
