@@ -24,7 +24,8 @@ from .teaching import SAME_VECTOR, counted, head_sample, memory_of, with_scorer
 
 NO_ROW = -1
 """Stands for the row number of a text that came with an update."""
-NEARBY_ROWS, FOLDS = 1000, 5
+NEARBY_ROWS, FOLDS, BLOCK = 1000, 5, 512
+TWIN = 0.9  # copies differ by punctuation and by the back end's rounding
 
 
 def _head(parts: Parts, sentences: Tensor, labels: Tensor) -> Head:
@@ -63,6 +64,19 @@ def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, ood: OodRows) 
     return ood[stays]
 
 
+def _twins(memory: Memory, scorer: Auto, keys: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """For each text that was learnt before, its place in the bank. For any other, `NO_ROW`."""
+    twins, again, bank = (
+        np.full(len(keys), NO_ROW),
+        np.isin(keys, memory.learnt.keys),
+        scorer.state["bank"].cpu().numpy(),
+    )
+    for block in np.array_split(np.flatnonzero(again), again.sum() // BLOCK + 1):
+        similarity = vectors[block] @ bank.T
+        twins[block] = np.where(similarity.max(1) > TWIN, similarity.argmax(1), NO_ROW)
+    return twins
+
+
 @torch.no_grad()
 def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str]) -> Parts:
     """With the rows learnt. `labels` index the detector's own labels, followed by `new_labels`."""
@@ -71,6 +85,18 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     scored = Scored.concatenate(
         [parts.backend.run(parts.backend.tokenise(chunk)) for chunk in parts.procedure.chunks(texts)]
     )
+    # Owners pass their whole training file again. What the detector has already, to learn or to calibrate on, stays so.
+    keys, held = copy_keys(texts), memory.calibration
+    twins, calibrating = (
+        _twins(memory, old, keys, scored.vectors),
+        set(zip(held.keys.tolist(), held.labels.tolist(), strict=True)),
+    )
+    is_new = np.array([pair not in calibrating for pair in zip(keys.tolist(), labels.tolist(), strict=True)])
+    is_new &= (twins == NO_ROW) | (state["labels"].cpu().numpy()[twins] != labels)
+    if not is_new.any():
+        return parts
+    texts = [text for text, kept in zip(texts, is_new, strict=True) if kept]
+    scored, labels, keys, twins = scored[is_new], labels[is_new], keys[is_new], twins[is_new]
     views, targets = state["bank"].new_tensor(scored.views), state["labels"].new_tensor(labels)
     vectors, added = meaning(views), range(known, known + len(new_labels))
     info = Info(**parts.manifest.info)
@@ -80,7 +106,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     parts = counted(parts._replace(manifest=manifest), "training_rows", len(texts))
 
     # A text that is labelled again takes the place of its earlier self, whose label may have been wrong.
-    kept = (state["bank"] @ vectors.T).amax(1) < SAME_VECTOR
+    kept = torch.from_numpy(~np.isin(np.arange(len(state["bank"])), twins))
     ood = _still_outside(old, vectors, targets, memory.ood)
     outside = vectors.new_tensor(ood.learnt_without(NO_FOLD))
     bank, bank_labels = state["bank"][kept], state["labels"][kept]
@@ -92,18 +118,17 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     )
     order = scorer.state["rows"].numpy()
     scorer.state["rows"] = F.pad(state["rows"][kept], (len(texts), 0), value=NO_ROW)[order]
-    folds = np.pad(learnt.bank_folds[kept.cpu().numpy()], (len(texts), 0), constant_values=NO_FOLD)[order]
+    folds = np.pad(learnt.bank_folds[kept.numpy()], (len(texts), 0), constant_values=NO_FOLD)[order]
 
     sentences = views.new_tensor(np.concatenate([scored.sentence, learnt.sentences]))
     sentence_labels = targets.new_tensor(np.concatenate([labels, learnt.sentence_labels]))
-    head, keys = _head(parts, sentences, sentence_labels), copy_keys(texts)
+    head = _head(parts, sentences, sentence_labels)
     sizes = np.pad(learnt.sizes, (0, len(added))) + np.bincount(labels, minlength=added.stop)
     sample, sample_labels = head_sample(sentences, sentence_labels)
     learnt = replace(
         learnt, keys=np.union1d(learnt.keys, keys), sizes=sizes, sentences=sample, sentence_labels=sample_labels
     )
-    held = memory.calibration
-    held = held[(held.folds != NO_FOLD) | ~np.isin(held.keys, keys)]
+    held = held[~np.isin(held.keys, keys)]
 
     procedure = parts.procedure
     if procedure.allowance is not None and added:

@@ -68,7 +68,7 @@ def _ood_in_traffic(parts: Parts, traffic: Sequence[Text]) -> OodRows:
     logger.warning(
         "Of %d distinct texts in the traffic, %d are learnt as OOD.%s", len(traffic), chosen[:, NO_FOLD].sum(), advice
     )
-    return OodRows(meaning_vectors(rows.views), np.zeros(len(rows), bool), chosen)[chosen.any(1)]
+    return OodRows(meaning_vectors(rows.views), np.zeros(len(rows), bool), chosen)[np.flatnonzero(chosen.any(1))]
 
 
 def _unseen(parts: Parts, texts: Sequence[Text], limit: int) -> list[Text]:

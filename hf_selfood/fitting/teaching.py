@@ -42,6 +42,8 @@ def counted(parts: Parts, key: Literal["training_rows", "traffic_rows", "ood_row
 
 def read_rows(parts: Parts, texts: Sequence[Text], labels: np.ndarray | None = None) -> CalibrationRows:
     """The readable ones, as the detector reads them. Without `labels`, each carries its index as its label."""
+    if not texts:
+        raise ValueError("None of the rows has one of the detector's labels.")
     labels, found, start = np.arange(len(texts)) if labels is None else labels, [], 0
     for chunk in parts.procedure.chunks(texts):
         own = labels[start : (start := start + len(chunk))]

@@ -95,12 +95,8 @@ def _refuse_echo(parts: Parts, rows: CalibrationRows, name: str) -> None:
     wrong = 1 - memory_of(parts)[0].calibration.accuracy
     same_verdicts = (rejected != known).all() and known.sum() * rate >= UNLIKELY_ERRORS / (1 + rejected.any())
     # A rejected row is wrong several times as often as an accepted one.
-    if (
-        same_verdicts
-        or wrong * (known.sum() + 3 * rejected[known].sum()) >= UNLIKELY_ERRORS
-        and known.all()
-        and rejected.any()
-    ):
+    errors = wrong * (len(rows) + 3 * rejected.sum())
+    if same_verdicts or (known.all() and rejected.any() and errors >= UNLIKELY_ERRORS):
         raise ValueError(OWN_VERDICTS.format(name))
 
 
@@ -135,11 +131,8 @@ def updated(
     for texts in (other.traffic, rows.texts if rows else [], sample.texts if sample else []):
         check_pairs(info, texts)
     if sample is not None:
-        _refuse_echo(
-            parts,
-            _checked_rows(parts, sample.where(x is None or x in _names(parts) for x in sample.labels), options),
-            sample.name,
-        )
+        known = sample.where(label is None or label in _names(parts) for label in sample.labels)
+        _refuse_echo(parts, _checked_rows(parts, known, options), sample.name)
     # Figures that were measured on the old detector are not this one's.
     kept = {"calibration": {} if rows else info.get("metrics", {}).get("calibration", {})}
     parts = counted(parts._replace(manifest=replace(parts.manifest, info=info | Info(metrics=kept))), "updates", 1)

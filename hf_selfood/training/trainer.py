@@ -5,14 +5,12 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from torch import nn
-from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainingArguments
-from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput, default_compute_objective
+from transformers.trainer_utils import TrainOutput
 
 from ..data.examples import Source
 from ..detector import OODDetector
@@ -26,24 +24,22 @@ from ..modeling import loading
 from ..modeling.head import output_layer
 from ..registry import name_of
 from ..scorers import Auto
-from ..stats.metrics import KEYS, LOWER_IS_BETTER, separation
+from ..stats.metrics import LOWER_IS_BETTER
 from ..text.tokens import Rows
 from . import checkpoints
 from .checks import check_arguments, with_working_precision
 from .config import IDILConfig, as_mapping, settings_of
-from .data import Collator, TrainerData, is_raw, is_stream, rows_to_predict, subset
+from .data import Collator, TrainerData, is_stream
+from .evaluating import EvaluatingTrainer
 from .folds import train_fold
 from .objective import class_weights, make_loss
 from .plan import initial_model, plan_run
-from .pushing import PushingTrainer
 from .recipe import Survey, with_defaults
 
 logger = logging.getLogger(__name__)
 
-UNPUBLISHED = ("loss", "runtime", "_per_second", "_time", "epoch", "_delta")
 
-
-class IDILTrainer(PushingTrainer):
+class IDILTrainer(EvaluatingTrainer):
     """A `Trainer` for sequence classification whose result can also say "none of these".
 
     Args:
@@ -65,9 +61,6 @@ class IDILTrainer(PushingTrainer):
         detector: the calibrated `OODDetector`, once `train` has returned.
         suspect_rows: then, the training rows whose label looks wrong: `row`, from 0, `label` and `suggested_label`.
     """
-
-    train_dataset: Any
-    eval_dataset: Any
 
     def __init__(
         self,
@@ -166,10 +159,8 @@ class IDILTrainer(PushingTrainer):
             check_scorer(
                 self.scorer, plan.preparer.rate, bool(data.other.ood or data.other.unlabelled), bool(data.other.traffic)
             )
-            reentrant = args.activation_checkpointing and (args.activation_checkpointing_kwargs or {}).get(
-                "use_reentrant"
-            )
-            if reentrant and isinstance(self.loss, LOSSES["rcl"]):
+            saving = as_mapping(args.activation_checkpointing_kwargs, "activation_checkpointing_kwargs") or {}
+            if args.activation_checkpointing and saving.get("use_reentrant") and isinstance(self.loss, LOSSES["rcl"]):
                 raise ValueError("The loss 'rcl' takes a gradient within each step, which needs use_reentrant=False.")
             if self.loss.needs_rows and is_stream(plan.train_dataset):
                 raise ValueError("This loss keeps a count for each training row, so it cannot train on a stream.")
@@ -259,110 +250,6 @@ class IDILTrainer(PushingTrainer):
         if self._reads_untuned or self._initial is None:
             return OODDetector(*fitter.parts(self.encoder(length, self._initial if self._reads_untuned else None)))
         return OODDetector(*fitter.parts(self.encoder(length), partial(train_fold, self, self._initial, length)))
-
-    def evaluate(
-        self, eval_dataset: Any = None, ignore_keys: list[str] | None = None, metric_key_prefix: str = "eval"
-    ) -> dict[str, float]:
-        """Trainer's evaluation on the labelled rows, with the OOD metrics if some rows are out of scope.
-
-        After training, the figures of the trainer's own `eval_dataset` go on the model card.
-
-        Args:
-            eval_dataset: tokenised data or raw text. By default the trainer's own; with none, the accuracy on the
-                calibration rows is returned.
-            ignore_keys, metric_key_prefix: as for `Trainer`.
-        """
-        data, own = self.eval_dataset if eval_dataset is None else eval_dataset, eval_dataset is None
-        if isinstance(data, dict):
-            return super().evaluate(eval_dataset, ignore_keys, metric_key_prefix)
-        if isinstance(data, str) and isinstance(self.eval_dataset, dict) and data in self.eval_dataset:
-            data, own = self.eval_dataset[data], True
-        if data is None:
-            if self.detector is None:
-                raise ValueError("Evaluation needs an eval_dataset.")
-            return {
-                f"{metric_key_prefix}_{key}": value
-                for key, value in self.detector.info["metrics"]["calibration"].items()
-            }
-        dataset, rows = self._plan.read(data, "validation")
-        outside = rows.is_ood | np.isin(rows.labels, self._plan.preparer.ood_outputs)
-        if outside.any():
-            detector = self.detector or self._fit_detector()
-            scores = np.concatenate([detector.score_rows(chunk.texts, chunk) for chunk in rows.chunks()])
-            # A set of OOD rows alone is compared with the calibration rows.
-            self._ood_metrics = separation(
-                detector.calibration.scores if outside.all() else scores[~outside], scores[outside]
-            )
-        if rows.is_ood.all():
-            dataset = self._plan.fit_data().calibration
-        elif rows.is_ood.any():
-            whole = not is_stream(dataset) and len(dataset) == len(rows)
-            dataset = subset(dataset if whole else rows, np.flatnonzero(~rows.is_ood))
-        self.forget_evaluation_loaders()
-        metrics = super().evaluate(dataset, ignore_keys, metric_key_prefix)
-        if self.detector is not None and (own or data is self.eval_dataset):
-            shown = {
-                key: value
-                for key, value in metrics.items()
-                if isinstance(value, Real) and not key.endswith(UNPUBLISHED)
-            }
-            if figures := {key.removeprefix(f"{metric_key_prefix}_"): float(value) for key, value in shown.items()}:
-                self.detector.info["metrics"][metric_key_prefix] = figures
-        return metrics
-
-    def evaluation_loop(
-        self,
-        dataloader: DataLoader,
-        description: str,
-        prediction_loss_only: bool | None = None,
-        ignore_keys: list[str] | None = None,
-        metric_key_prefix: str = "eval",
-    ) -> EvalLoopOutput:
-        # Added here, they reach the log, the callbacks and the choice of the best checkpoint.
-        added, self._ood_metrics = {f"{metric_key_prefix}_{key}": value for key, value in self._ood_metrics.items()}, {}
-        output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
-        return output._replace(metrics={**(output.metrics or {}), **added})
-
-    def predict(
-        self, test_dataset: Any, ignore_keys: list[str] | None = None, metric_key_prefix: str = "test"
-    ) -> PredictionOutput:
-        """Trainer's logits, also of raw text, with or without labels. For verdicts, call `detector.predict`.
-
-        Args:
-            test_dataset: tokenised data, or raw text from any source that the reader takes.
-            ignore_keys, metric_key_prefix: as for `Trainer`.
-        """
-        if is_raw(test_dataset, self._plan.collator):
-            test_dataset = rows_to_predict(test_dataset, self._plan.preparer)
-        return super().predict(test_dataset, ignore_keys, metric_key_prefix)
-
-    def hyperparameter_search(
-        self,
-        hp_space: Callable[..., dict[str, Any]] | None = None,
-        compute_objective: Callable[[dict[str, float]], float] | None = None,
-        n_trials: int = 20,
-        direction: str | list[str] = "minimize",
-        *args: Any,
-        **kwargs: Any,
-    ) -> Any:
-        """Trainer's search. Its default objective is the sum of your own metrics, as ever.
-
-        With none of those but with OOD rows, it is FPR95 when minimising and AUROC when maximising.
-
-        Args:
-            hp_space: as for `Trainer`. Under an `IDILConfig` it may also set `loss` and `scorer`.
-            compute_objective, n_trials, direction, args, kwargs: as for `Trainer`.
-        """
-
-        def objective(metrics: dict[str, float]) -> float:
-            own = {key: value for key, value in metrics.items() if key.removeprefix("eval_") not in KEYS}
-            if len(own) < len(metrics) and all(key.endswith(UNPUBLISHED) for key in own):
-                return metrics["eval_auroc" if direction == "maximize" else "eval_fpr95"]
-            return default_compute_objective(own)
-
-        return super().hyperparameter_search(
-            hp_space, compute_objective or objective, n_trials, direction, *args, **kwargs
-        )
 
     def write_model(self, folder: str, write_weights: Callable[[TrainingArguments], None]) -> None:
         if self.detector is None:

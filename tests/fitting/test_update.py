@@ -147,3 +147,11 @@ def test_no_saved_file_holds_a_text(base, tmp_path):
     assert not [
         path for path in tmp_path.iterdir() if b"zebrafinch" in path.read_bytes() or b"soup rice" in path.read_bytes()
     ]
+
+
+def test_the_training_file_again_teaches_only_its_new_and_corrected_rows(base):
+    assert base.update(examples=tiny.rows(450)).predict(TEXTS) == base.predict(TEXTS)
+    corrected = [tiny.rows(1)[0] | {"label": "trip"}, *tiny.rows(450)[1:], *tiny.rows(6, 9)]
+    new = base.update(examples=corrected)
+    assert len(new.scorer.state["bank"]) == 456 and 0.02 < rejected(new, TEXTS) < 0.085
+    assert new.explain(corrected[0]["text"])[0]["neighbours"][0]["label"] == "trip"
