@@ -35,8 +35,9 @@ def _own_checkpoints() -> Iterator[Callable[[Path], None]]:
 
     def claim(folder: Path) -> None:
         if is_main_rank():
-            folder.mkdir(parents=True, exist_ok=True)
-            if locks.enter_context(locked(folder, wait=False)) == "busy":
+            # Not the folder itself, whose lock is for saving in it.
+            (mark := folder / "running").mkdir(parents=True, exist_ok=True)
+            if locks.enter_context(locked(mark, wait=False)) == "busy":
                 raise ValueError(f"The same training is running already, in {folder}. Wait for it, or stop it.")
             folders.append(folder)
 

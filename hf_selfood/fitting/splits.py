@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 CROSS_FIT_ROWS = 1000  # up to here, a tenth of the rows would make a shaky threshold and a loss to training
 HOLD_OUT_SHARE, MAX_HOLD_OUT = 0.1, 2000
-LONE_SHARE = 0.02  # of rows that are all there is of their label; from here on, the threshold must count them
+THIN_SHARE = 0.02  # of the rows; fewer than this in thin labels barely move the threshold
 AUGMENTED_SHARE = 0.6  # of calibration rows with a near-copy in training; natural data stays well below
 COMPARED_ROWS = 4000
 
@@ -26,10 +26,13 @@ def distinct(rows: TextRows) -> np.ndarray:
 
 
 def wants_cross_fitting(rows: TextRows, groups: np.ndarray) -> bool:
-    """Whether rows are too few to spare, or many are of labels from which none can be held out."""
+    """Whether rows are too few to spare, or many are of labels that a hold-out would barely show."""
     leaders = np.unique(groups[groups >= 0])
-    lone = np.bincount(rows.labels[leaders], minlength=rows.labels.max() + 1)[rows.labels] == 1
-    return len(leaders) <= CROSS_FIT_ROWS and len(distinct(rows)) <= 3 * CROSS_FIT_ROWS or lone.mean() > LONE_SHARE
+    sizes = np.bincount(rows.labels[leaders], minlength=rows.labels.max() + 1)[rows.labels]
+    if np.mean(sizes == 1) > THIN_SHARE:
+        return True
+    has_thin_labels = np.mean(sizes * HOLD_OUT_SHARE <= 1.5) > THIN_SHARE  # a hold-out would get one row of each
+    return (len(leaders) <= CROSS_FIT_ROWS or has_thin_labels) and len(distinct(rows)) <= 3 * CROSS_FIT_ROWS
 
 
 def assign_folds(rows: TextRows, groups: np.ndarray, count: int) -> np.ndarray:
