@@ -138,7 +138,8 @@ class IDILTrainer(EvaluatingTrainer):
         encoder = make_encoder(plain, self.text_tokenizer, plan.preparer.max_length, self.settings.precision)
         self.survey = Survey.of(encoder, plan.fit_data().labelled)
         self._broad = self.survey.broad
-        if self.survey.head_is_trained and not plan.fit_data().given and not self._broad:
+        was_saved_with_head = "ForSequenceClassification" in "".join(plain.config.architectures or ())
+        if was_saved_with_head and self.survey.head_is_trained and not plan.fit_data().given and not self._broad:
             logger.warning(
                 "The model knows these labels already. If it has learnt these rows too, give an eval_dataset of others."
             )

@@ -29,7 +29,7 @@ def test_train_summarises_estimates_and_does_not_overwrite_unasked(tmp_path, enc
     command = ["train", data, "--model", encoder_folder, "--output", tmp_path / "out"]
     lines = selfood(*command, "--estimate-ood").out.splitlines()
     assert lines[0].startswith("Saved a detector with 3 labels") and "accuracy" in lines[2]
-    assert "without 1 of the labels" in lines[4] and "selfood predict" in lines[-2]
+    assert "without 1 of the labels" in lines[4] and "selfood predict" in lines[-3] and "95% interval" in lines[3]
     assert not [path for path in (tmp_path / "out").iterdir() if path.is_dir()]
     assert "--overwrite" in selfood(*command, code=1).err
     selfood(*command, "--overwrite", "--scorer", "knn", "--epochs", 1)
@@ -38,8 +38,9 @@ def test_train_summarises_estimates_and_does_not_overwrite_unasked(tmp_path, enc
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_stopped_training_resumes(tmp_path, encoder_folder, selfood, how):
-    data = tiny.write_csv(tmp_path / "tickets.csv", tiny.rows(240))
+    data = tiny.write_csv(tmp_path / "tickets.csv", tiny.rows(216))
     command = ["train", data, "--model", encoder_folder, "--output", str(tmp_path / "out"), "--epochs", "60"]
+    command += ["--validation", tiny.write_csv(tmp_path / "dev.csv", tiny.rows(30, 1))]
     start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import hf_selfood.__main__"
     with (
         (tmp_path / "log").open("w") as log,
@@ -158,4 +159,50 @@ def test_a_mistake_is_one_line(tmp_path, monkeypatch, encoder_folder, detector_f
     tiny.write_csv(tmp_path / "few.csv", tiny.rows(9))
     tiny.write_csv(tmp_path / "one.csv", [{"text": "soup", "label": "other"}])
     printed = selfood(*arguments.format(encoder=encoder_folder, detector=detector_folder).split(), code=1)
-    assert not printed.out and printed.err.count("\n") == 1 and message in printed.err
+    *notes, error = printed.err.splitlines()
+    assert not printed.out and message in error and all(note.startswith("Read ") for note in notes)
+
+
+def test_a_detector_scores_the_column_that_it_was_fitted_on(tmp_path, encoder_folder, selfood):
+    rows = [
+        {"subject": row["text"], "description": text, "label": row["label"]}
+        for row, text in zip(tiny.rows(90), tiny.strange(90), strict=True)
+    ]
+    data = tiny.write_csv(tmp_path / "tickets.csv", rows)
+    selfood("fit", encoder_folder, data, "--text-column", "subject", "--output", tmp_path / "out")
+    printed = selfood("predict", tmp_path / "out", data)
+    assert "text from column 'subject'" in printed.err and "Rejected 0 of 90" in printed.err
+    assert json.loads(selfood("evaluate", tmp_path / "out", data, "--json").out)["accuracy"] == 1
+
+
+def test_predict_adds_top_labels_and_the_texts_of_the_nearest_training_rows(tmp_path, detector_folder, selfood):
+    train, other = (tiny.write_csv(tmp_path / f"{seed}.csv", tiny.rows(150, seed)) for seed in (0, 1))
+    first = json.loads(
+        selfood("predict", detector_folder, train, "--top-k", 2, "--training-data", train).out.splitlines()[0]
+    )
+    assert [row["label"] for row in first["top"]][0] == "bank" and len(first["top"]) == 2
+    assert first["neighbours"][0]["text"] == first["text"] and first["reason"].startswith("Accepted")
+    assert "not the data" in selfood("predict", detector_folder, train, "--training-data", other, code=1).err
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_update_reads_a_review_sheet_back_as_a_spreadsheet_saves_it(tmp_path, detector_folder, selfood, kind):
+    (tmp_path / "week.txt").write_text(
+        "\n".join([*tiny.texts(tiny.rows(30, 3)), *(f"- {text}" for text in tiny.strange(40))])
+    )
+    selfood("review", detector_folder, tmp_path / "week.txt", "--output", path := tmp_path / f"sheet.{kind}")
+    sheet = pandas.read_csv(path) if kind == "csv" else pandas.read_excel(path)
+    sheet["label"] = ["Science " if "- " in text else None for text in sheet["text"]]
+    sheet.to_csv(path, sep=";", index=False, encoding="utf-8-sig") if kind == "csv" else sheet.to_excel(
+        path, index=False
+    )
+    selfood("update", detector_folder, "--examples", path, "--output", tmp_path / "new")
+    new = OODDetector.from_pretrained(tmp_path / "new")
+    assert new.labels == [*tiny.LABELS, "Science"] and "ood_rows" not in new.info
+    assert new.explain(f"- {tiny.strange(1)[0]}")[0]["neighbours"][0]["similarity"] == pytest.approx(1, abs=1e-4)
+
+
+def test_a_device_that_is_absent_is_refused_before_any_work(tmp_path, detector_folder, selfood):
+    data = tiny.write_csv(tmp_path / "a.csv", tiny.rows(90))
+    for command in (["train", data, "--output", tmp_path / "out"], ["predict", detector_folder, data]):
+        assert "abacus" in selfood(*command, "--device", "abacus", code=1).err

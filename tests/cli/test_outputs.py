@@ -52,20 +52,20 @@ def test_an_output_may_lie_beside_a_detector_or_be_a_descriptor(here, selfood):
 
 def test_long_documents_are_held_a_few_at_a_time(here, selfood, monkeypatch):
     tiny.write_csv(here / "long.csv", [{"id": row, "text": "soup " * 20_000} for row in range(40)])
-    held, predict = [], OODDetector.predict
+    held, read = [], OODDetector.read
 
     def counting(self, texts, *arguments, **options):
         held.append(len(texts))
-        return predict(self, texts, *arguments, **options)
+        return read(self, texts, *arguments, **options)
 
-    monkeypatch.setattr(OODDetector, "predict", counting)
+    monkeypatch.setattr(OODDetector, "read", counting)
     selfood("predict", "detector", "long.csv", "--output", "out.parquet")
     assert sum(held) == 40 and max(held) <= 10
     assert pyarrow.parquet.read_metadata("out.parquet").num_row_groups == 4
 
 
 def test_sigterm_is_an_interruption_that_leaves_nothing_behind(here, selfood, monkeypatch):
-    monkeypatch.setattr(OODDetector, "predict", lambda *arguments, **options: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr(OODDetector, "read", lambda *arguments, **options: signal.raise_signal(signal.SIGTERM))
     assert "Interrupted" in selfood("predict", "detector", "data/test.csv", "--output", "out.csv", code=143).err
     assert {path.name for path in here.iterdir()} == {"data", "detector"}
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
