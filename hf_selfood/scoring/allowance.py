@@ -29,7 +29,7 @@ class Allowance:
 
     Attributes:
         by_label: (C,).
-        log_lengths, by_length: two points, between which the allowance rises. It is level outside them.
+        log_lengths, by_length: the corners of the allowance for length, which rises, stays level, and falls again.
     """
 
     by_label: np.ndarray
@@ -40,14 +40,15 @@ class Allowance:
     def fit(cls, scores: np.ndarray, labels: np.ndarray, lengths: np.ndarray, sizes: np.ndarray) -> "Allowance":
         """From the calibration rows' scores, true labels and lengths, and the number of training rows of each label."""
         logs, start = np.log(lengths), np.log(UNUSUAL * np.median(lengths))
-        # Level from the middle of the long rows on, so that text longer than any of them gains nothing more.
         span = np.median(logs[logs > start]) - start if (logs > start).any() else 1.0
         longness = (logs - start).clip(0, span)
         slope = _slope(scores, longness)
         usual = np.median(np.repeat(sizes, sizes))
         thinness = np.log(usual / UNUSUAL / sizes.clip(1)).clip(0) * (sizes > 0)
         by_label = thinness * _slope(scores - slope * longness, thinness[labels])
-        return cls(by_label, np.array([start, start + span]), np.array([0, slope * span]))
+        # Text far longer than any calibration row is not like them, and gets nothing.
+        corners = np.append([start, start + span], max(logs.max(), start + span) + np.log([1.25, 2]))
+        return cls(by_label, corners, slope * span * np.array([0, 1, 1, 0]))
 
     def of(self, closest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         return self.by_label[closest] + np.interp(np.log(lengths.clip(1)), self.log_lengths, self.by_length)

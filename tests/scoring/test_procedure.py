@@ -48,7 +48,7 @@ def test_the_allowance_evens_out_the_rejections_of_long_texts_and_thin_labels():
     final = scores - allowance.of(labels, lengths)
     above = final > np.quantile(final, 0.95)
     assert above[lengths > 10].mean() < 0.08 and above[labels >= 9].mean() < 0.08
-    assert allowance.of(np.zeros(2, int), np.array([60, 500])).tolist() == [allowance.by_length[1]] * 2
+    assert allowance.of(np.zeros(2, int), np.array([60, 500])).tolist() == [allowance.by_length[1], 0]
 
 
 def test_an_explanation_gives_the_reason_and_the_nearest_rows_of_the_training_data(encoder_folder):
