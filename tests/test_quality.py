@@ -35,7 +35,16 @@ def test_a_small_bot_in_rasas_format_answers_its_traffic_and_rejects_the_rest(hu
 
 
 @pytest.mark.parametrize(
-    "text", ["где моя карта", "πού είναι η κάρτα μου", "ขอดูยอดเงินค่ะ 7", "我的银行卡丢了怎么办", "카드를 잃어버렸어요"]
+    "text",
+    [
+        "где моя карта",
+        "πού είναι η κάρτα μου",
+        "ขอดูยอดเงินค่ะ 7",
+        "我的银行卡丢了怎么办",
+        "카드를 잃어버렸어요",
+        "カードをなくしました",
+        "मेरा कार्ड कहाँ है",
+    ],
 )
 def test_with_no_model_named_another_script_gets_the_multilingual_one(hub_with_minilm, text, caplog):
     english = ["où est ma carte 👍", "where is my card"] * 20

@@ -1,6 +1,7 @@
 """Telling whether a tokenizer can read a text."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,7 +14,8 @@ Tokenise = Callable[[Sequence[Text]], Rows]
 
 SAMPLED_TEXTS, SAMPLED_CHARACTERS = 500, 60
 _LATIN = re.compile(r"[A-Za-z\u00c0-\u024f\u1e00-\u1eff]+")
-_SYLLABLE = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]")
+_IDEOGRAPH = re.compile(r"[\u4e00-\u9fff]")
+_SYLLABLE = re.compile(r"[\u4e00-\u9fff\uac00-\ud7af]")
 
 
 def _counts(tokenise: Tokenise, texts: Sequence[Text], unknown_token: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -42,6 +44,12 @@ def foreign_share(texts: Sequence[Text], tokenise: Tokenise, unknown_token: int 
     if not foreign:
         return 0.0
     tokens, unknown = _counts(tokenise, foreign, unknown_token)
-    # A character that stands for a syllable or a word is worth two letters.
-    letters = np.array([len(text.replace(" ", "")) + len(_SYLLABLE.findall(text)) for text in foreign])
-    return float(np.sum((4 * unknown > tokens) | (tokens > 0.75 * letters + 1)) / len(sample))
+    # A Chinese or Korean character is worth two letters, and a mark, which tokenizers may strip, none.
+    letters = np.array(
+        [
+            sum(unicodedata.category(x) not in ("Mn", "Zs") for x in text) + len(_SYLLABLE.findall(text))
+            for text in foreign
+        ]
+    )
+    words_each = np.array([len(_IDEOGRAPH.sub(" x ", text).split()) for text in foreign])
+    return float(np.sum((4 * unknown > words_each) | (tokens > 0.75 * letters + 1)) / len(sample))
