@@ -129,7 +129,8 @@ class OODDetector:
         Args:
             traffic: unlabelled texts, in and out of scope mixed.
             examples: labelled rows: of a known label, of a new one, or with a null label for OOD text. In a sheet from
-                `review`, rows left blank are ignored, and the random sample sets the threshold if it is labelled.
+                `review`, rows left blank or with no `label` key are ignored, and the random sample sets the threshold
+                if it is labelled.
             calibration: a random sample of live text that a person has labelled, to set the threshold again. Rows
                 with a null label are left out.
             data_options: the fields of `DataOptions`.

@@ -91,6 +91,8 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
         else:
             logger.warning('The %d rows with no label count as "none of these".', len(rows))
             ood = [*ood, *unlabelled]
+    if copies := int(np.isin(copy_keys(ood), memory_of(parts)[0].learnt.keys).sum()):
+        logger.warning("Left out %d OOD examples that the training data has under a label.", copies)
     if ood := _unseen(parts, ood, MAX_OOD_ROWS):
         marked = OodRows.marked_by_a_person(meaning_vectors(read_rows(parts, ood).views))
         parts = counted(_with_more(parts, marked), "ood_rows", len(ood))

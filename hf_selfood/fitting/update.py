@@ -49,6 +49,18 @@ def _as_known(parts: Parts, examples: Examples, options: DataOptions) -> Example
     return without_ood_labels(replace(examples, labels=labels), options, names, ood_labels)
 
 
+def _with_none_spelled(source: Source) -> Source:
+    """In rows from `review`, a label of None means OOD as it does everywhere in Python. Only a missing one is blank."""
+    if not isinstance(source, list | tuple):
+        return source
+    return [
+        row | {"label": NONE_NAMES[-1]}
+        if isinstance(row, dict) and "why" in row and row.get("label", "") is None
+        else row
+        for row in source
+    ]
+
+
 def _sort_sheet(
     parts: Parts, rows: Examples, options: DataOptions, may_calibrate: bool
 ) -> tuple[Examples, Examples | None]:
@@ -59,6 +71,7 @@ def _sort_sheet(
     filled, random = np.array([label is not None for label in rows.labels]), np.array(drawn)
     if not filled.any():
         raise ValueError(f"{rows.name} is a review sheet with nothing in its label column. Fill some in first.")
+    logger.info("%d of the sheet's %d rows are labelled.", filled.sum(), len(filled))
     rows = _as_known(parts, replace(rows, texts=list(map(as_typed, rows.texts))), options)
     sample = random & np.array([label in _names(parts) for label in rows.labels])
     checked = random.any() and filled[random].mean() >= CHECKED_SHARE
@@ -125,7 +138,8 @@ def updated(
     options = options.remembering(info.get("columns", {}))
     other, sample, rows = OtherTexts(traffic=read_texts(traffic, options)), None, None
     if examples is not None:
-        rows, sample = _sort_sheet(parts, read_examples(examples, options, "train"), options, calibration is None)
+        rows = read_examples(_with_none_spelled(examples), options, "train")
+        rows, sample = _sort_sheet(parts, rows, options, calibration is None)
     if calibration is not None:
         sample = _as_known(parts, fit_to_calibrate(read_examples(calibration, options, "validation")), options)
     for texts in (other.traffic, rows.texts if rows else [], sample.texts if sample else []):

@@ -121,14 +121,14 @@ def test_our_own_verdicts_are_refused_as_labels(base):
 
 
 def test_of_a_review_sheet_only_the_random_sample_sets_the_threshold_and_blank_rows_are_ignored(base):
-    traffic = tiny.rows(600, 3) + labelled(mixed(100, 0), "none")
+    traffic = tiny.rows(600, 3) + labelled(mixed(100, 0), None)
     truth = {row["text"]: row["label"] for row in traffic}
     sheet = base.review(tiny.texts(traffic))
-    filled = [row | {"label": truth[row["text"]] if at < 200 else None} for at, row in enumerate(sheet)]
-    sample = [row for row in filled if row["why"].startswith("random sample") and row["label"] != "none"]
+    filled = [row | {"label": truth[row["text"]]} if at < 200 else row for at, row in enumerate(sheet)]
+    sample = [row for row in filled if row["why"].startswith("random sample") and row["label"]]
     new = base.update(examples=filled)
     assert len(new.calibration.scores) == len(base.update(calibration=filled).calibration.scores) == len(sample)
-    assert new.labels == tiny.LABELS and new.info["ood_rows"] == sum(row["label"] == "none" for row in filled)
+    assert new.labels == tiny.LABELS and new.info["ood_rows"] == sum(row.get("label", "") is None for row in filled)
     with pytest.raises(ValueError, match="no random sample"):
         base.update(calibration=[row for row in filled if not row["why"].startswith("random")])
 

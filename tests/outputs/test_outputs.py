@@ -41,7 +41,7 @@ def mode(path):
 def python(code, *arguments, **options):
     """A process that imports nothing heavy, and so starts quickly."""
     command = [sys.executable, "-c", f"import os, signal, sys\nfrom hf_selfood.outputs import *\n{code}", *arguments]
-    return subprocess.run(command, cwd=Path(__file__).parent.parent, **options).returncode
+    return subprocess.run(command, cwd=Path(__file__).parents[2], **options).returncode
 
 
 def test_a_file_keeps_its_mode_and_a_link_stays_a_link(tmp_path):
