@@ -41,7 +41,8 @@ def test_a_public_docstring_gives_every_argument(name):
 
 def test_every_link_between_pages_leads_to_a_file_and_a_heading():
     for page in [*tiny.ROOT.glob("*.md"), *DOCS.glob("*.md")]:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        prose = re.sub(r"`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             if anchor:
