@@ -11,6 +11,7 @@ from .tasks import BOTS, Task, make_task
 
 METHODS: dict[str, Callable[[Task, int], Result]] = {
     "ours": ours.trained,
+    "one_step": ours.after_one_step,
     "torch": ours.on_torch,
     "fit": ours.fitted,
     "no_idil": partial(ours.trained, variant="no_idil", loss_settings={"ranking_weight": 0}),
@@ -21,7 +22,7 @@ METHODS: dict[str, Callable[[Task, int], Result]] = {
 }
 GRID = {
     **dict.fromkeys(("clinc150", "banking77-50"), ("ours", "torch", "fit", "no_idil", "peer", "untuned")),
-    "sst2": ("ours", "peer", "untuned"),
+    "sst2": ("one_step", "peer", "untuned"),
     "clinc150-10shot": ("ours", "converged", "setfit", "untuned"),
     **dict.fromkeys(BOTS, ("ours", "setfit", "untuned")),
 }

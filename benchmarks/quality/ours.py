@@ -83,6 +83,11 @@ def trained(task: Task, seed: int, variant: str = "ours", **settings: Any) -> Re
     return measure(OODDetector.from_pretrained(folder), task) | {"seconds": float((folder / SECONDS).read_text())}
 
 
+def after_one_step(task: Task, seed: int) -> Result:
+    """For broad labels, where detection reads the untuned encoder whatever the classifier learns."""
+    return {"ood": trained(task, seed, "one_step", max_steps=1)["ood"]}
+
+
 def on_torch(task: Task, seed: int) -> Result:
     return measure(OODDetector.from_pretrained(saved(task, seed), backend="torch"), task)
 

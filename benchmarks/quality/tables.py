@@ -14,6 +14,7 @@ from .tasks import BOTS
 
 OURS = {
     "ours": "**hf_selfood**",
+    "one_step": "**hf_selfood**, after one step",
     "torch": 'the same detector, `backend="torch"`',
     "no_idil": "hf_selfood without the IDIL ranking",
     "fit": "hf_selfood, `fit` with no training",
@@ -214,9 +215,10 @@ def sst2_table() -> str:
         ]
 
     rows = [
-        [title, str(len(found)), spread(found, "accuracy"), *cells(found)] for title, found in methods("sst2").items()
+        [title, str(len(found)), spread([run for run in found if "accuracy" in run], "accuracy"), *cells(found)]
+        for title, found in methods("sst2").items()
     ]
-    if own := runs("quality/sst2.ours"):
+    if own := runs("quality/sst2.one_step"):
         rows.append(["word count alone", "", "", *cells(own, "length_baseline")])
     return markdown(["Method", "Runs", "Accuracy", "IMDB", "IMDB, matched length", "RTE"], rows)
 

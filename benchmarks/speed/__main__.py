@@ -17,7 +17,8 @@ OOD_SHARE = 0.1
 
 
 def detector(task: str = "clinc150") -> Path:
-    return ours.saved(make_task(args.data, task, 0), 0)
+    work = make_task(args.data, task, 0)
+    return ours.saved(work, 0, "one_step", max_steps=1) if task == "sst2" else ours.saved(work, 0)
 
 
 @cache
