@@ -62,16 +62,14 @@ TABLES: dict[str, dict[str, tuple[str, Callable[[], Result]]]] = {
     "training": {
         "train": ("Raw text to a saved folder", partial(training.whole, args.data)),
         "step": ("One step under the same `TrainingArguments`", partial(training.step, args.data)),
-    },
-    "calls": {
-        "calls-small": ("500 texts", partial(calls, 450, 50, 1)),
-        "calls-large": ("5,500 texts", partial(calls, 4500, 1000, 1)),
-    },
-    "parts": {
         "mahalanobis": ("Mahalanobis, 5,000 vectors", partial(parts.scorer, "mahalanobis", 5000)),
         "knn": ("kNN, 5,000 vectors", partial(parts.scorer, "knn", 5000)),
         "loss": ("Loss and gradient, batch 128, 150 labels", partial(parts.loss, 128, 150)),
         "metric": ("Metrics, a million scores", partial(parts.metric, 1_000_000)),
+    },
+    "calls": {
+        "calls-small": ("500 texts", partial(calls, 450, 50, 1)),
+        "calls-large": ("5,500 texts", partial(calls, 4500, 1000, 1)),
     },
 }
 MEMORY: dict[str, Callable[[], Result]] = {
