@@ -59,11 +59,17 @@ def hold_out(rows: TextRows, groups: np.ndarray, least: int, seed: int) -> np.nd
     return np.isin(groups, leaders[order[: np.searchsorted(members[order].cumsum(), size) + 1]])
 
 
-def without_copies(calibration: TextRows, learnt_keys: np.ndarray, rate: float) -> TextRows:
-    """The given rows that the model has not learnt."""
-    copies = np.isin(copy_keys(calibration.texts), learnt_keys)
+def learnt_among(keys: np.ndarray, learnt_keys: np.ndarray, rate: float) -> np.ndarray:
+    """A mask of the calibration rows that the model has learnt. Refuses if the others are too few for the rate."""
+    copies = np.isin(keys, learnt_keys)
     detail = f" once {copies.sum()} copies of training texts are left out" if copies.any() else ""
     require_rows(int((~copies).sum()), rate, detail)
+    return copies
+
+
+def without_copies(calibration: TextRows, learnt_keys: np.ndarray, rate: float) -> TextRows:
+    """The given rows that the model has not learnt."""
+    copies = learnt_among(copy_keys(calibration.texts), learnt_keys, rate)
     if copies.any():
         logger.warning("Left out %d calibration rows that also occur in the training data.", copies.sum())
     return calibration.select(~copies)

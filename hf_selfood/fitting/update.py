@@ -12,7 +12,7 @@ from ..data.examples import Examples, Source, read_examples
 from ..data.labels import folded, indices, listing
 from ..data.options import DataOptions
 from ..data.scope import letters_of, without_ood_labels
-from ..decision.calibration import require_rows, rows_needed
+from ..decision.calibration import rows_needed
 from ..hub.manifest import Info
 from ..parts import Parts, check_pairs
 from ..scoring.memory import CalibrationRows
@@ -21,6 +21,7 @@ from ..text.tokens import OOD
 from .data import OtherTexts, read_texts
 from .examples import learn_examples
 from .outside import learn_other_texts
+from .splits import learnt_among
 from .teaching import counted, memory_of, p_values, read_rows, recalibrated
 
 logger = logging.getLogger(__name__)
@@ -120,10 +121,8 @@ def _checked_rows(parts: Parts, sample: Examples, options: DataOptions) -> Calib
 
 def _recalibrate(parts: Parts, rows: CalibrationRows) -> Parts:
     rows = rows[rows.labels != OOD]
-    learnt = np.isin(rows.keys, memory_of(parts)[0].learnt.keys)
-    detail = f" once {learnt.sum()} copies of training texts are left out" if learnt.any() else ""
-    require_rows(int((~learnt).sum()), parts.calibration.rate, detail)
-    rows = rows[~learnt]
+    learnt = learnt_among(rows.keys, memory_of(parts)[0].learnt.keys, parts.calibration.rate)
+    rows, detail = rows[~learnt], f" once {learnt.sum()} copies of training texts are left out" if learnt.any() else ""
     logger.warning("%d checked rows set the threshold again%s.", len(rows), detail)
     info = parts.manifest.info | Info(cross_fitted=False, metrics={"calibration": {"accuracy": rows.accuracy}})
     return recalibrated(parts._replace(manifest=replace(parts.manifest, info=info)), rows)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -111,14 +110,6 @@ class Rows:
                 yield from (dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True))
 
         return cls.from_encodings(encodings(), labels, tokenizer.num_special_tokens_to_add())
-
-    @classmethod
-    def concatenate(cls, parts: Sequence["Rows"]) -> "Rows":
-        return cls(
-            list(chain.from_iterable(part.tokens for part in parts)),
-            np.concatenate([part.labels for part in parts]),
-            np.concatenate([part.blank for part in parts]),
-        )
 
     def __len__(self) -> int:
         return len(self.tokens)
