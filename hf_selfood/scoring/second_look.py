@@ -1,8 +1,9 @@
 """Reading a doubtful text again, without what people add to it: typos, identifiers and courtesies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -72,16 +73,27 @@ class SecondLook:
         best = best[again.scores[best] < scored.scores[owners[best]]]
         scored[owners[best]], lengths[owners[best]] = again[best], rows.lengths[best]
 
+    def _courteous(self, backend: Backend, pieces: Iterable[str]) -> dict[str, bool]:
+        if not (asked := [piece for piece in dict.fromkeys(pieces) if len(piece) <= COURTESY_CHARACTERS]):
+            return {}
+        plain = [piece.rstrip(",;:.!，：。！") for piece in asked]
+        return dict(zip(asked, self.courtesies.among(backend.run(backend.tokenise(plain))), strict=True))
+
     def _letter_bodies(self, backend: Backend, texts: dict[int, Text]) -> list[tuple[int, Text]]:
         short = {row: text for row, text in texts.items() if isinstance(text, str) and len(text) <= LETTER_CHARACTERS}
         places = {row: own for row, text in short.items() if len(own := letters.pieces(text)) > 1}
         halves = {row: [letters.split_at_capital(short[row], place) for place in own] for row, own in places.items()}
-        pieces = [short[row][place] for row, own in places.items() for place in own]
-        pieces += [short[row][pair[1]] for row, own in halves.items() for pair in own if pair]
-        if not (asked := [piece for piece in dict.fromkeys(pieces) if len(piece) <= COURTESY_CHARACTERS]):
-            return []
-        plain = [piece.rstrip(",;:.!，：。！") for piece in asked]
-        is_courtesy = dict(zip(asked, self.courtesies.among(backend.run(backend.tokenise(plain))), strict=True))
+        every = {row: [*own, *(pair[1] for pair in halves[row] if pair)] for row, own in places.items()}
+        # Reading every piece would cost as much as the texts did, and few texts are letters.
+        signs = {row: [short[row][place] for place in letters.telltales(short[row], own)] for row, own in every.items()}
+        is_courtesy = self._courteous(backend, chain.from_iterable(signs.values()))
+        places = {
+            row: own
+            for row, own in places.items()
+            if any(map(is_courtesy.get, signs[row])) or any(letters.is_formula(short[row], place) for place in own)
+        }
+        rest = (short[row][place] for row in places for place in every[row])
+        is_courtesy |= self._courteous(backend, (piece for piece in rest if piece not in is_courtesy))
         found: list[tuple[int, Text]] = []
         for row, whole in places.items():
             text, own = short[row], []

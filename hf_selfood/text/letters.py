@@ -23,6 +23,8 @@ COURTESIES = (  # noqa: SIM905 (a list of them would fill pages)
 _SENTENCE_END = r"(?<=[.!?…])\s+|(?<=[。！？])|\s*\n\s*"
 _PIECE_END = re.compile(rf"{_SENTENCE_END}|(?<=[,;:])\s+|(?<=[，、；：])|\s[-–—]+\s")
 FORMULA_WORDS = 5  # in a salutation or a sign-off
+GREETING_WORDS = 3
+_COURTEOUS_WORDS = frozenset(re.findall(r"\w+", " ".join(COURTESIES).lower()))
 
 
 def pieces(text: str) -> list[slice]:
@@ -43,6 +45,21 @@ def is_formula(text: str, piece: slice) -> bool:
     """Whether a piece has the form of a salutation or a sign-off: a short line of its own that ends in a comma."""
     line = re.match(r"[^\S\n]*\n", text[piece.stop :]) and re.search(r"(^|\n)[^\S\n]*\Z", text[: piece.start])
     return bool(line) and text[piece].endswith((",", "，", "：")) and len(text[piece].split()) <= FORMULA_WORDS
+
+
+def telltales(text: str, places: Sequence[slice]) -> list[slice]:
+    """The pieces that would show a text to be a letter: short ones at its ends, and any in the words of courtesies."""
+
+    start, stop = min(place.start for place in places), max(place.stop for place in places)
+
+    def tells(place: slice) -> bool:
+        words = re.findall(r"\w+", text[place].lower())
+        courteous = sum(word in _COURTEOUS_WORDS for word in words) / len(words)
+        if place.start == start or place.stop == stop:
+            return len(words) <= GREETING_WORDS or courteous > 1 / 2
+        return courteous > 3 / 4
+
+    return list(filter(tells, places))
 
 
 def bodies(text: str, places: Sequence[slice], courteous: Sequence[bool]) -> list[str]:
