@@ -19,7 +19,7 @@ SETS = ("sst2", "trec", "nyt", "yelp", "agnews", "clima")
 MODELS = {"minilm": MINILM, "e5": "intfloat/e5-small-v2"}
 GRID = [*(("minilm", name) for name in SETS), ("e5", "sst2"), ("e5", "trec")]
 WORDS, MAX_LENGTH = 36, 48
-CALIBRATION_ROWS, TEST_ROWS, OOD_ROWS, COMPARED_ROWS = 100, 400, 100, 20
+CALIBRATION_ROWS, TEST_ROWS, OOD_ROWS, COMPARED_ROWS = 100, 400, 200, 20
 
 
 def _sizes(name: str) -> tuple[int, int]:

@@ -27,7 +27,7 @@ from ..text.tokens import Rows
 
 def scored_columns(features: Features, scorer: Scorer) -> tuple[torch.Tensor, ...]:
     """The fields of `Scored`, as tensor code that also traces to a graph."""
-    return scorer.score(features), features.probabilities, features.views, features.sentence
+    return *scorer.score_with_floor(features), features.probabilities, features.views, features.sentence
 
 
 def _with_last_layer(model: PreTrainedModel, last_layer: Head, labels: Sequence[str]) -> PreTrainedModel:

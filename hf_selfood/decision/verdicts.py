@@ -57,12 +57,14 @@ class Scored:
 
     Attributes:
         scores: (N,) float64 OOD scores.
+        floors: (N,) float64, the part of each score that no allowance for a label takes away.
         probabilities: (N, C) float64, the classifier's softmax.
         views: (N, 2, H) float32 unit vectors: the token means of the last layer, and of the average of all layers.
         sentence: (N, H') float32, the input of the classifier's last layer.
     """
 
     scores: np.ndarray
+    floors: np.ndarray
     probabilities: np.ndarray
     views: np.ndarray
     sentence: np.ndarray

@@ -174,7 +174,7 @@ class Fitter:
             return self.preparer.rate, held
         order = np.random.default_rng(0).permutation(len(held))
         choosing, rest = (held[rows] for rows in np.split(order, [math.ceil(CHOOSING_SHARE * len(held))]))
-        inside = procedure.final_scores(choosing.scores, choosing.closest, choosing.lengths)
+        inside = procedure.final_scores(choosing, choosing.lengths)
         texts = [*self.data.other.ood, *self.data.other.unlabelled]
         outside = np.concatenate([procedure.score(backend, part, np.inf).scores for part in procedure.chunks(texts)])
         rate = choose_rate(inside, outside, len(rest))

@@ -52,9 +52,7 @@ def read_rows(parts: Parts, texts: Sequence[Text], labels: np.ndarray | None = N
 
 
 def p_values(parts: Parts, rows: CalibrationRows) -> np.ndarray:
-    return parts.calibration.p_values(
-        parts.procedure.final_scores(rows.scores, rows.closest, rows.lengths), rows.closest
-    )
+    return parts.calibration.p_values(parts.procedure.final_scores(rows, rows.lengths), rows.closest)
 
 
 def recalibrated(parts: Parts, held: CalibrationRows) -> Parts:

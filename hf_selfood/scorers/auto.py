@@ -149,13 +149,20 @@ class Auto(Scorer):
             outputs = outputs + self._kernel(vectors @ state["outside"].T) @ state["outside_weights"]
         return NEIGHBOUR_WEIGHT * (1 - similarity.amax(1)) / state["variance"] - self._fit(outputs)
 
-    def score_views(self, views: Tensor) -> Tensor:
-        """The scores of texts whose `Features.views` were kept."""
+    def _score_and_guard(self, views: Tensor) -> tuple[Tensor, Tensor]:
         state = self.state
         distance = nearest_centre(views[:, 1:], state["style.origin"], state["style.whitening"], state["style.centres"])
         topic = _standardised(in_blocks(self._topic, meaning(views)), state["topic_scale"])
         style = _standardised(distance.log1p(), state["style_scale"])
-        return torch.maximum(topic + state["style_weight"] * (style - topic), style - STYLE_OFFSET)
+        guard = style - STYLE_OFFSET
+        return torch.maximum(topic + state["style_weight"] * (style - topic), guard), guard
+
+    def score_views(self, views: Tensor) -> Tensor:
+        """The scores of texts whose `Features.views` were kept."""
+        return self._score_and_guard(views)[0]
 
     def score(self, features: Features) -> Tensor:
         return self.score_views(features.views)
+
+    def score_with_floor(self, features: Features) -> tuple[Tensor, Tensor]:
+        return self._score_and_guard(features.views)

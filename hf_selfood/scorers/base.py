@@ -67,3 +67,8 @@ class Scorer:
     def score(self, features: Features) -> Tensor:
         """(B,) float64 scores. A row's score must not depend on the other rows."""
         raise NotImplementedError
+
+    def score_with_floor(self, features: Features) -> tuple[Tensor, Tensor]:
+        """The scores, and the part of each that does not depend on how many rows a label has."""
+        scores = self.score(features)
+        return scores, scores

@@ -50,5 +50,7 @@ class Allowance:
         corners = np.append([start, start + span], max(logs.max(), start + span) + np.log([1.25, 2]))
         return cls(by_label, corners, slope * span * np.array([0, 1, 1, 0]))
 
-    def of(self, closest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return self.by_label[closest] + np.interp(np.log(lengths.clip(1)), self.log_lengths, self.by_length)
+    def applied(self, scores: np.ndarray, floors: np.ndarray, closest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Text of another kind is often closest to a thin label, so a label's allowance stops at the floor."""
+        for_label = np.minimum(self.by_label[closest], (scores - floors).clip(0))
+        return scores - for_label - np.interp(np.log(lengths.clip(1)), self.log_lengths, self.by_length)

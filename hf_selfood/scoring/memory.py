@@ -15,7 +15,7 @@ NO_FOLD, MAX_FOLDS = -1, 10
 
 @dataclass(eq=False)
 class CalibrationRows:
-    """The N rows that set the threshold. The first five fields are those of their `Reading`.
+    """The N rows that set the threshold. The first six fields are those of their `Reading`.
 
     Attributes:
         views: (N, 2, H) in float16.
@@ -25,6 +25,7 @@ class CalibrationRows:
     """
 
     scores: np.ndarray
+    floors: np.ndarray
     closest: np.ndarray
     lengths: np.ndarray
     bare_scores: np.ndarray
@@ -38,8 +39,8 @@ class CalibrationRows:
     def of(cls, reading: Reading, texts: Sequence[Text], labels: np.ndarray, fold: int = NO_FOLD) -> "CalibrationRows":
         """The rows that the model could read."""
         scored, lengths, bare_scores, bare_closest, blank = reading
-        read = scored.scores, scored.closest, lengths, bare_scores, bare_closest, scored.views.astype(np.float16)
-        return cls(*read, labels, copy_keys(texts), np.full(len(labels), fold))[~blank]
+        read = scored.scores, scored.floors, scored.closest, lengths, bare_scores, bare_closest
+        return cls(*read, scored.views.astype(np.float16), labels, copy_keys(texts), np.full(len(labels), fold))[~blank]
 
     @classmethod
     def concatenate(cls, parts: Sequence["CalibrationRows"]) -> "CalibrationRows":
@@ -56,7 +57,7 @@ class CalibrationRows:
         return float(np.mean(self.closest == self.labels))
 
     def calibration(self, procedure: Procedure, num_labels: int, rate: float, per_class: bool) -> Calibration:
-        scores = procedure.final_scores(self.scores, self.closest, self.lengths)
+        scores = procedure.final_scores(self, self.lengths)
         return Calibration(scores, self.closest, num_labels, rate, per_class)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from ..text.readability import unreadable
 from ..text.tokens import Rows
 from .allowance import Allowance
 from .second_look import SecondLook
+
+if TYPE_CHECKING:
+    from .memory import CalibrationRows
 
 
 class Reading(NamedTuple):
@@ -65,11 +68,13 @@ class Procedure:
             scored.probabilities[:, outputs] = NO_LABEL
         return Reading(scored, lengths, *bare, blank)
 
-    def final_scores(self, scores: np.ndarray, closest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        return scores if self.allowance is None else scores - self.allowance.of(closest, lengths)
+    def final_scores(self, rows: "Scored | CalibrationRows", lengths: np.ndarray) -> np.ndarray:
+        if self.allowance is None:
+            return rows.scores
+        return self.allowance.applied(rows.scores, rows.floors, rows.closest, lengths)
 
     def score(self, backend: Backend, texts: Sequence[Text], blank_score: float, rows: Rows | None = None) -> Scored:
         """The final scores of one chunk of texts."""
         scored, lengths, _, _, blank = self.read(backend, texts, rows)
-        scored.scores = np.where(blank, blank_score, self.final_scores(scored.scores, scored.closest, lengths))
+        scored.scores = np.where(blank, blank_score, self.final_scores(scored, lengths))
         return scored

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def _hash(word: str) -> int:
 
 
 def _bare(token: str) -> str:
-    return re.sub(r"^\W+|\W+$", "", token)
+    return token if token.isalnum() else re.sub(r"^\W+|\W+$", "", token)
 
 
 @dataclass(eq=False)
@@ -79,12 +80,14 @@ class Vocabulary:
             before, after = word[:at], word[at:]
             yield before + after[1:]
             yield before + after[1:2] + after[:1] + after[2:]
-            yield from (before + letter + rest for letter in letters for rest in (after, after[1:]))
+            yield from [before + letter + rest for letter in letters for rest in (after, after[1:])]
 
     def mended(self, word: str) -> str:
         """The commonest known word one edit away, or else two known words that ran together, or else the word."""
         lower = word.lower()
-        found = max(self._edits(lower), key=self.count)
+        edits = list(self._edits(lower))
+        counts = list(map(self._counts.get, map(zlib.crc32, map(str.encode, edits)), repeat(0)))  # no call into Python
+        found = edits[counts.index(max(counts))]
         if not self.count(found):
             halves = ((lower[:at], lower[at:]) for at in range(1, len(lower)))
             best = max(halves, key=lambda pair: min(map(self.count, pair)))

@@ -13,7 +13,7 @@ LABELS = np.arange(ROWS) % 4
 def scored(scores=SCORES, wrong=slice(0)):
     closest = LABELS.copy()
     closest[wrong] = (closest[wrong] + 1) % 4
-    return Scored(scores, np.eye(4)[closest], np.empty((ROWS, 2, 0)), np.empty((ROWS, 0)))
+    return Scored(scores, scores, np.eye(4)[closest], np.empty((ROWS, 2, 0)), np.empty((ROWS, 0)))
 
 
 def test_slight_noise_and_a_label_changed_by_chance_pass():

@@ -29,7 +29,7 @@ def scored(texts):
     noise = [np.random.default_rng(list(text.encode())).normal(size=32) for text in texts]
     vectors = np.eye(32)[[list(KINDS).index(kind) for kind in kinds]] + 0.05 * np.array(noise)
     _, scores, first = np.array([KINDS[kind] for kind in kinds]).T
-    return Scored(scores, np.stack([first, 1 - first], 1), np.stack([vectors, vectors], 1), vectors)
+    return Scored(scores, scores, np.stack([first, 1 - first], 1), np.stack([vectors, vectors], 1), vectors)
 
 
 def sheet(texts=TRAFFIC, rows=None, chunk=512, labels=LABELS):

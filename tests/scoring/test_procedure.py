@@ -45,10 +45,19 @@ def test_the_allowance_evens_out_the_rejections_of_long_texts_and_thin_labels():
 
     allowance = Allowance.fit(*draw(2000), sizes)
     scores, labels, lengths = draw(50_000)
-    final = scores - allowance.of(labels, lengths)
+    final = allowance.applied(scores, scores - 9, labels, lengths)
     above = final > np.quantile(final, 0.95)
     assert above[lengths > 10].mean() < 0.08 and above[labels >= 9].mean() < 0.08
-    assert allowance.of(np.zeros(2, int), np.array([60, 500])).tolist() == [allowance.by_length[1], 0]
+    long = allowance.applied(np.zeros(2), np.zeros(2), np.zeros(2, int), np.array([60, 500]))
+    assert long.tolist() == [-allowance.by_length[1], 0]
+
+
+def test_text_of_another_style_gets_no_allowance_for_a_thin_label(encoder_folder, tmp_path):
+    rows = tiny.rows(400)
+    rows = [row for at, row in enumerate(rows) if row["label"] != "food" or at < 30]
+    detector = OODDetector.fit(encoder_folder, rows, tiny.rows(90, 1))
+    detector.procedure.allowance.by_label[:] = 1000
+    assert rejected(detector, tiny.strange(100)) > 0.95 and rejected(detector, TEXTS) < 0.1
 
 
 def test_an_explanation_gives_the_reason_and_the_nearest_rows_of_the_training_data(encoder_folder):

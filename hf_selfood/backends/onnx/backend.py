@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ...scorers import Scorer
     from ..torch import TorchBackend
 
-OUTPUTS = ("scores", "probabilities", "views", "sentence")
+OUTPUTS = ("scores", "floors", "probabilities", "views", "sentence")
 """The fields of `Scored`."""
 
 

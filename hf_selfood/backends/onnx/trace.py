@@ -22,7 +22,7 @@ from .graph import OPSET, Graph
 
 FEATURES = ("sentence", "mean", "first")
 """What the encoder's graph hands to the scorer's."""
-SCORED = ("scores", "probabilities", "views")
+SCORED = ("scores", "floors", "probabilities", "views")
 
 TRACED_TOKENS = 160  # on a text that fits the window of local attention, its mask would be left out
 
@@ -129,7 +129,7 @@ def scorer_graph(encoder: Encoder, scorer: Scorer, sample: Features) -> Graph:
         logits = layer(sentence)
         scoring = logits if encoder.score_head is None else encoder.score_head(sentence)
         features = Features(scoring, logits.double().softmax(1), sentence, mean, first)
-        scores, probabilities, views, _ = scored_columns(features, scorer)
-        return [scores.double(), probabilities, views]
+        scores, floors, probabilities, views, _ = scored_columns(features, scorer)
+        return [scores.double(), floors.double(), probabilities, views]
 
     return trace("scorer", scored, {name: getattr(sample, name) for name in FEATURES}, SCORED, {"last_layer": layer})
