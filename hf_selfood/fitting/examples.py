@@ -19,7 +19,9 @@ from ..scoring.allowance import excess
 from ..scoring.memory import NO_FOLD, Memory, OodRows
 from ..text.copies import copy_keys
 from ..text.spelling import Vocabulary
+from .data import OtherTexts
 from .head import fit_head
+from .outside import learn_other_texts, with_ood_examples
 from .teaching import SAME_VECTOR, counted, head_sample, memory_of, with_scorer
 
 NO_ROW = -1
@@ -78,8 +80,10 @@ def _twins(memory: Memory, scorer: Auto, keys: np.ndarray, vectors: np.ndarray) 
 
 
 @torch.no_grad()
-def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str]) -> Parts:
-    """With the rows learnt. `labels` index the detector's own labels, followed by `new_labels`."""
+def learn_examples(
+    parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str], ood_texts: Sequence[Text]
+) -> Parts:
+    """With all the rows learnt in one solve. `labels` index the detector's own labels, followed by `new_labels`."""
     memory, old = memory_of(parts)
     state, learnt, known = old.state, memory.learnt, len(parts.manifest.labels)
     scored = Scored.concatenate(
@@ -94,7 +98,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     is_new = np.array([pair not in calibrating for pair in zip(keys.tolist(), labels.tolist(), strict=True)])
     is_new &= (twins == NO_ROW) | (state["labels"].cpu().numpy()[twins] != labels)
     if not is_new.any():
-        return parts
+        return learn_other_texts(parts, OtherTexts(ood_texts))
     texts = [text for text, kept in zip(texts, is_new, strict=True) if kept]
     scored, labels, keys, twins = scored[is_new], labels[is_new], keys[is_new], twins[is_new]
     views, targets = state["bank"].new_tensor(scored.views), state["labels"].new_tensor(labels)
@@ -103,11 +107,13 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     if "data_labels" in info:
         info["data_labels"] = [*info["data_labels"], *new_labels]
     manifest = replace(parts.manifest, labels=[*parts.manifest.labels, *new_labels], info=info)
-    parts = counted(parts._replace(manifest=manifest), "training_rows", len(texts))
+    learnt, held = replace(learnt, keys=np.union1d(learnt.keys, keys)), held[~np.isin(held.keys, keys)]
+    parts = parts._replace(manifest=manifest, memory=Memory(held, learnt, memory.ood))
+    parts, marked = with_ood_examples(counted(parts, "training_rows", len(texts)), ood_texts)
 
     # A text that is labelled again takes the place of its earlier self, whose label may have been wrong.
     kept = torch.from_numpy(~np.isin(np.arange(len(state["bank"])), twins))
-    ood = _still_outside(old, vectors, targets, memory.ood)
+    ood = _still_outside(old, vectors, targets, memory.ood if marked is None else marked)
     outside = vectors.new_tensor(ood.learnt_without(NO_FOLD))
     bank, bank_labels = state["bank"][kept], state["labels"][kept]
     scorer = old.with_styles([views[targets == label] for label in added]).refitted(
@@ -125,10 +131,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
     head = _head(parts, sentences, sentence_labels)
     sizes = np.pad(learnt.sizes, (0, len(added))) + np.bincount(labels, minlength=added.stop)
     sample, sample_labels = head_sample(sentences, sentence_labels)
-    learnt = replace(
-        learnt, keys=np.union1d(learnt.keys, keys), sizes=sizes, sentences=sample, sentence_labels=sample_labels
-    )
-    held = held[~np.isin(held.keys, keys)]
+    learnt = replace(learnt, sizes=sizes, sentences=sample, sentence_labels=sample_labels)
 
     procedure = parts.procedure
     if procedure.allowance is not None and added:
@@ -137,9 +140,7 @@ def learn_examples(parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_
         new = new[labels[new].argsort(kind="stable")]
         scores = _left_out_scores(old, scorer, outside, views[new], targets[new])
         extra = [excess(scores[labels[new] == label], parts.calibration.scores) for label in added]
-        procedure = replace(
-            procedure, allowance=replace(procedure.allowance, by_label=np.append(procedure.allowance.by_label, extra))
-        )
+        procedure = replace(procedure, allowance=procedure.allowance.with_new_labels(extra))
     if (look := procedure.second_look) is not None:
         procedure = replace(
             procedure, second_look=replace(look, vocabulary=look.vocabulary + Vocabulary.of(map(as_string, texts)))

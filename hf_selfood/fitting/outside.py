@@ -34,14 +34,12 @@ def _with_only(parts: Parts, ood: OodRows) -> Parts:
     return with_scorer(parts, taught, memory.learnt.bank_folds[order], ood)
 
 
-def _with_more(parts: Parts, new: OodRows) -> Parts:
-    if not len(new):
-        return parts
-    old, new = memory_of(parts)[0].ood, new[np.random.default_rng(0).permutation(len(new))[:MAX_OOD_ROWS]]
+def _joined(old: OodRows, new: OodRows) -> OodRows:
+    new = new[np.random.default_rng(0).permutation(len(new))[:MAX_OOD_ROWS]]
     # A text that comes again, as it will when weeks overlap, is kept once, and as marked if it ever was.
     same = old.vectors @ new.vectors.T > SAME_VECTOR
     joined = new[~same[old.marked].any(0)] + old[old.marked | ~same.any(1)]
-    return _with_only(parts, joined[np.argsort(~joined.marked, kind="stable")[:MAX_OOD_ROWS]])
+    return joined[np.argsort(~joined.marked, kind="stable")[:MAX_OOD_ROWS]]
 
 
 @torch.no_grad()
@@ -79,6 +77,17 @@ def _unseen(parts: Parts, texts: Sequence[Text], limit: int) -> list[Text]:
     return [texts[row] for row in first[~labelled][:limit]]
 
 
+def with_ood_examples(parts: Parts, texts: Sequence[Text]) -> tuple[Parts, OodRows | None]:
+    """With the examples counted, and the OOD rows that its scorer is yet to learn in place of its own, if any."""
+    memory = memory_of(parts)[0]
+    if copies := int(np.isin(copy_keys(texts), memory.learnt.keys).sum()):
+        logger.warning("Left out %d OOD examples that the training data has under a label.", copies)
+    if not (texts := _unseen(parts, texts, MAX_OOD_ROWS)):
+        return parts, None
+    marked = OodRows.marked_by_a_person(meaning_vectors(read_rows(parts, texts).views))
+    return counted(parts, "ood_rows", len(texts)), _joined(memory.ood, marked) if len(marked) else None
+
+
 def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
     """With the OOD examples learnt, and then what is OOD in the traffic."""
     ood, traffic = other.ood, other.traffic
@@ -91,11 +100,10 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
         else:
             logger.warning('The %d rows with no label count as "none of these".', len(rows))
             ood = [*ood, *unlabelled]
-    if copies := int(np.isin(copy_keys(ood), memory_of(parts)[0].learnt.keys).sum()):
-        logger.warning("Left out %d OOD examples that the training data has under a label.", copies)
-    if ood := _unseen(parts, ood, MAX_OOD_ROWS):
-        marked = OodRows.marked_by_a_person(meaning_vectors(read_rows(parts, ood).views))
-        parts = counted(_with_more(parts, marked), "ood_rows", len(ood))
+    parts, marked = with_ood_examples(parts, ood)
+    parts = parts if marked is None else _with_only(parts, marked)
     if traffic := _unseen(parts, traffic, MAX_TRAFFIC):
-        parts = counted(_with_more(parts, _ood_in_traffic(parts, traffic)), "traffic_rows", len(traffic))
+        if len(found := _ood_in_traffic(parts, traffic)):
+            parts = _with_only(parts, _joined(memory_of(parts)[0].ood, found))
+        parts = counted(parts, "traffic_rows", len(traffic))
     return parts

@@ -145,7 +145,7 @@ def updated(
         check_pairs(info, texts)
     if sample is not None:
         known = sample.where(label is None or label in _names(parts) for label in sample.labels)
-        _refuse_echo(parts, _checked_rows(parts, known, options), sample.name)
+        _refuse_echo(parts, checked := _checked_rows(parts, known, options), sample.name)
     # Figures that were measured on the old detector are not this one's.
     kept = {"calibration": {} if rows else info.get("metrics", {}).get("calibration", {})}
     parts = counted(parts._replace(manifest=replace(parts.manifest, info=info | Info(metrics=kept))), "updates", 1)
@@ -159,7 +159,8 @@ def updated(
         if labelled := rows.where(label is not None for label in rows.labels):
             new = _new_labels(parts, labelled)
             labels = indices(labelled.labels, [*_names(parts), *new], labelled.name, options)
-            parts = learn_examples(parts, labelled.texts, np.array(labels), new)
+            parts, other.ood = learn_examples(parts, labelled.texts, np.array(labels), new, other.ood), []
     if sample is not None:
-        parts = _recalibrate(parts, _checked_rows(parts, sample, options))
+        is_read = rows is None and len(known) == len(sample)
+        parts = _recalibrate(parts, checked if is_read else _checked_rows(parts, sample, options))
     return learn_other_texts(parts, other)

@@ -1,6 +1,7 @@
 """Keeping the false rejects from falling on a few kinds of good text: long ones, and those of thin labels."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,11 +29,13 @@ class Allowance:
     """What is taken off a text's score, for its closest label and for its length.
 
     Attributes:
-        by_label: (C,).
+        by_label: (C,), for thin labels. Text of another kind is often closest to one, so this stops at a score's floor.
+        by_new_label: (C,), for labels that came with an update. Their style is new too, so this has no floor.
         log_lengths, by_length: the corners of the allowance for length, which rises, stays level, and falls again.
     """
 
     by_label: np.ndarray
+    by_new_label: np.ndarray
     log_lengths: np.ndarray
     by_length: np.ndarray
 
@@ -48,9 +51,12 @@ class Allowance:
         by_label = thinness * _slope(scores - slope * longness, thinness[labels])
         # Text far longer than any calibration row is not like them, and gets nothing.
         corners = np.append([start, start + span], max(logs.max(), start + span) + np.log([1.25, 2]))
-        return cls(by_label, corners, slope * span * np.array([0, 1, 1, 0]))
+        return cls(by_label, np.zeros_like(by_label), corners, slope * span * np.array([0, 1, 1, 0]))
+
+    def with_new_labels(self, amounts: Sequence[float]) -> "Allowance":
+        by_label = np.pad(self.by_label, (0, len(amounts)))
+        return replace(self, by_label=by_label, by_new_label=np.append(self.by_new_label, amounts))
 
     def applied(self, scores: np.ndarray, floors: np.ndarray, closest: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-        """Text of another kind is often closest to a thin label, so a label's allowance stops at the floor."""
-        for_label = np.minimum(self.by_label[closest], (scores - floors).clip(0))
+        for_label = np.minimum(self.by_label[closest], (scores - floors).clip(0)) + self.by_new_label[closest]
         return scores - for_label - np.interp(np.log(lengths.clip(1)), self.log_lengths, self.by_length)

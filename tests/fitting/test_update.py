@@ -155,3 +155,12 @@ def test_the_training_file_again_teaches_only_its_new_and_corrected_rows(base):
     new = base.update(examples=corrected)
     assert len(new.scorer.state["bank"]) == 456 and 0.02 < rejected(new, TEXTS) < 0.085
     assert new.explain(corrected[0]["text"])[0]["neighbours"][0]["label"] == "trip"
+
+
+def test_labelled_and_ood_examples_together_teach_what_they_do_in_turn(base):
+    known, outside = tiny.rows(30, 9), labelled([*mixed(40, 0, 1), tiny.rows(1, 9)[0]["text"]], None)
+    together, in_turn = base.update(examples=known + outside), base.update(examples=known).update(examples=outside)
+    assert together.info["ood_rows"] == in_turn.info["ood_rows"] == 40
+    texts = TEXTS[:100] + mixed(100, 1, 1)
+    assert np.corrcoef(together.score(texts), in_turn.score(texts))[0, 1] > 0.999
+    assert rejected(together, texts) == pytest.approx(rejected(in_turn, texts), abs=0.01)
