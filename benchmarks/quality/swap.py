@@ -8,7 +8,7 @@ import numpy as np
 from transformers import Trainer
 
 from benchmarks import peers
-from benchmarks.common import MINILM, Cells, Result, cut, load, sample, strings, take
+from benchmarks.common import MINILM, RUN_NUMBERS, Cells, Result, cut, load, sample, strings, take
 from hf_selfood import IDILTrainer
 from hf_selfood.data.examples import Examples
 
@@ -27,11 +27,11 @@ def _sizes(name: str) -> tuple[int, int]:
     return (1000, 3) if name == "nyt" else (640, 1)
 
 
-def make_task(data: Path, name: str) -> Task:
+def make_task(data: Path, name: str, run: int) -> Task:
     def short(examples: Examples) -> Examples:
         return cut(examples, [WORDS] * len(examples))
 
-    train = short(sample(load(data, name, "train"), _sizes(name)[0]))
+    train = short(sample(load(data, name, "train"), _sizes(name)[0], run))
     rest = short(sample(load(data, name, *(["test"] if name == "trec" else ["validation", "test"])), None))
     rest = rest.where(label in train.labels for label in rest.labels)
     validation, test = take(rest, range(CALIBRATION_ROWS)), take(rest, range(CALIBRATION_ROWS, len(rest))[:TEST_ROWS])
@@ -50,25 +50,25 @@ def _classified(trainer: Trainer, task: Task) -> Result:
     return {"accuracy": float(correct.mean()), "logits": logits[:COMPARED_ROWS].round(6).tolist()}
 
 
-def _plain(task: Task, model: str, kind: type[Trainer]) -> Result:
+def _plain(task: Task, model: str, seed: int, kind: type[Trainer]) -> Result:
     settings = {"num_train_epochs": _sizes(task.name)[1], "per_device_train_batch_size": 16, "learning_rate": 1e-4}
-    return _classified(peers.trained(model, task.train, 0, MAX_LENGTH, settings, task.validation, kind), task)
+    return _classified(peers.trained(model, task.train, seed, MAX_LENGTH, settings, task.validation, kind), task)
 
 
-def _tuned(task: Task, model: str) -> Result:
-    return _classified(peers.trained(model, task.train, 0, MAX_LENGTH, peers.TUNED), task)
+def _tuned(task: Task, model: str, seed: int) -> Result:
+    return _classified(peers.trained(model, task.train, seed, MAX_LENGTH, peers.TUNED), task)
 
 
-def _defaults(task: Task, model: str) -> Result:
-    trainer = ours.train(task, 0, model, max_length=MAX_LENGTH)
+def _defaults(task: Task, model: str, seed: int) -> Result:
+    trainer = ours.train(task, seed, model, max_length=MAX_LENGTH)
     logits = _classified(trainer, Task(task.name, task.train, None, take(task.test, range(COMPARED_ROWS)), {}))[
         "logits"
     ]
     return ours.measure(ours.detector_of(trainer), task) | {"logits": logits}
 
 
-def _fit(task: Task, model: str) -> Result:
-    return ours.fitted(task, 0, model, max_length=MAX_LENGTH)
+def _fit(task: Task, model: str, seed: int) -> Result:
+    return ours.fitted(task, seed, model, max_length=MAX_LENGTH)
 
 
 def cells(data: Path) -> Cells:
@@ -80,11 +80,12 @@ def cells(data: Path) -> Cells:
         "fit": _fit,
     }
 
-    def cell(name: str, model: str, method: str) -> Result:
-        return methods[method](make_task(data, name), MODELS[model])
+    def cell(name: str, model: str, method: str, run: int) -> Result:
+        return methods[method](make_task(data, name, run), MODELS[model], run)
 
     return {
-        f"swap/{name}-{model}.{method}.0": partial(cell, name, model, method)
+        f"swap/{name}-{model}.{method}.{run}": partial(cell, name, model, method, run)
+        for run in RUN_NUMBERS
         for model, name in GRID
         for method in methods
     }

@@ -183,26 +183,28 @@ def growth_table() -> str:
 
 
 def swap_table() -> str:
-    def accuracies(peer: Result | None, own: Result | None) -> str:
-        if not (peer and own):
+    def accuracies(peers: list[Result], own: list[Result]) -> str:
+        if not (count := min(len(peers), len(own))):
             return ""
-        same = np.allclose(peer["logits"], own["logits"], rtol=0, atol=1e-5)
-        return f"{percent(own['accuracy'])}, same logits" if same else percent(peer["accuracy"], own["accuracy"])
+        peers, own = peers[:count], own[:count]
+        if np.allclose(*([run["logits"] for run in side] for side in (peers, own)), rtol=0, atol=1e-5):
+            return f"{mean(peers, 'accuracy')}, same logits"
+        return f"{mean(peers, 'accuracy')} / {mean(own, 'accuracy')}"
 
-    def misses(result: Result | None) -> str:
-        return mean([*result["ood"].values()], "fpr95") if result else ""
+    def misses(results: list[Result], *path: str) -> str:
+        return mean([found for run in results for found in run["ood"].values()], *path, "fpr95")
 
     rows = []
     for model, name in swap.GRID:
         stock, swapped, tuned, own, fit = (
-            stored(f"swap/{name}-{model}.{method}.0") for method in ("stock", "swapped", "tuned", "ours", "fit")
+            runs(f"swap/{name}-{model}.{method}") for method in ("stock", "swapped", "tuned", "ours", "fit")
         )
-        if own:
-            length = mean([*own["ood"].values()], "length_baseline", "fpr95")
-            cells = [accuracies(stock, swapped), accuracies(tuned, own), misses(own), misses(fit), length]
-            rows.append([name, model, "free" if own["reads_untuned"] else "light", *cells])
+        if own and fit:
+            cells = [accuracies(stock, swapped), accuracies(tuned, own), misses(own), misses(fit)]
+            recipe = "free" if own[0]["reads_untuned"] else "light"
+            rows.append([name, model, recipe, str(len(own)), *cells, misses(own, "length_baseline")])
     header = ["Same arguments: Trainer / ours", "Tuned Trainer / our defaults", "FPR95", "of `fit`", "of word count"]
-    return markdown(["Data", "Encoder", "Recipe", *header], rows)
+    return markdown(["Data", "Encoder", "Recipe", "Runs", *header], rows)
 
 
 def sst2_table() -> str:
