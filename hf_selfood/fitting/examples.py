@@ -22,7 +22,7 @@ from ..text.spelling import Vocabulary
 from .data import OtherTexts
 from .head import fit_head
 from .outside import learn_other_texts, with_ood_examples
-from .teaching import SAME_VECTOR, counted, head_sample, memory_of, with_scorer
+from .teaching import counted, head_sample, memory_of, same_from, with_scorer
 
 NO_ROW = -1
 """Stands for the row number of a text that came with an update."""
@@ -62,7 +62,7 @@ def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, ood: OodRows) 
     for own in (vectors[labels == label] for label in labels.unique()):
         nearest = (outside @ own.T).amax(1).cpu().numpy()
         reach = float((own @ own.T).fill_diagonal_(-1).amax(1).min()) if len(own) > 1 else 1
-        stays &= (nearest < SAME_VECTOR) & (ood.marked | (nearest < np.maximum(reach, nearest_old)))
+        stays &= (nearest < same_from(scorer)) & (ood.marked | (nearest < np.maximum(reach, nearest_old)))
     return ood[stays]
 
 

@@ -15,7 +15,7 @@ from ..parts import Parts
 from ..scoring.memory import MAX_FOLDS, NO_FOLD, OodRows
 from ..text.copies import copy_keys
 from .data import OtherTexts
-from .teaching import SAME_VECTOR, counted, memory_of, p_values, read_rows, scores_without, with_scorer
+from .teaching import counted, memory_of, p_values, read_rows, same_from, scores_without, with_scorer
 from .traffic import DOUBTFUL, MAX_TRAFFIC, find_ood, voters_among
 
 logger = logging.getLogger(__name__)
@@ -34,10 +34,11 @@ def _with_only(parts: Parts, ood: OodRows) -> Parts:
     return with_scorer(parts, taught, memory.learnt.bank_folds[order], ood)
 
 
-def _joined(old: OodRows, new: OodRows) -> OodRows:
-    new = new[np.random.default_rng(0).permutation(len(new))[:MAX_OOD_ROWS]]
+def _joined(parts: Parts, new: OodRows) -> OodRows:
+    memory, scorer = memory_of(parts)
+    old, new = memory.ood, new[np.random.default_rng(0).permutation(len(new))[:MAX_OOD_ROWS]]
     # A text that comes again, as it will when weeks overlap, is kept once, and as marked if it ever was.
-    same = old.vectors @ new.vectors.T > SAME_VECTOR
+    same = old.vectors @ new.vectors.T > same_from(scorer)
     joined = new[~same[old.marked].any(0)] + old[old.marked | ~same.any(1)]
     return joined[np.argsort(~joined.marked, kind="stable")[:MAX_OOD_ROWS]]
 
@@ -85,7 +86,7 @@ def with_ood_examples(parts: Parts, texts: Sequence[Text]) -> tuple[Parts, OodRo
     if not (texts := _unseen(parts, texts, MAX_OOD_ROWS)):
         return parts, None
     marked = OodRows.marked_by_a_person(meaning_vectors(read_rows(parts, texts).views))
-    return counted(parts, "ood_rows", len(texts)), _joined(memory.ood, marked) if len(marked) else None
+    return counted(parts, "ood_rows", len(texts)), _joined(parts, marked) if len(marked) else None
 
 
 def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
@@ -104,6 +105,6 @@ def learn_other_texts(parts: Parts, other: OtherTexts) -> Parts:
     parts = parts if marked is None else _with_only(parts, marked)
     if traffic := _unseen(parts, traffic, MAX_TRAFFIC):
         if len(found := _ood_in_traffic(parts, traffic)):
-            parts = _with_only(parts, _joined(memory_of(parts)[0].ood, found))
+            parts = _with_only(parts, _joined(parts, found))
         parts = counted(parts, "traffic_rows", len(traffic))
     return parts

@@ -16,7 +16,12 @@ from ..scoring.memory import NO_FOLD, CalibrationRows, Memory, OodRows
 from ..stats.bank import balanced_sample
 
 HEAD_ROWS = 4096
-SAME_VECTOR = 0.999
+SAME_TEXT = 0.01  # of the mean distance between training texts. Torch's and int8's vectors of a text are within it
+
+
+def same_from(scorer: Auto) -> float:
+    """The cosine from which two vectors are taken for those of one text."""
+    return 1 - SAME_TEXT * float(scorer.state["variance"])
 
 
 def head_sample(sentences: Tensor, labels: Tensor) -> tuple[np.ndarray, np.ndarray]:

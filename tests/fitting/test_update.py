@@ -164,3 +164,16 @@ def test_labelled_and_ood_examples_together_teach_what_they_do_in_turn(base):
     texts = TEXTS[:100] + mixed(100, 1, 1)
     assert np.corrcoef(together.score(texts), in_turn.score(texts))[0, 1] > 0.999
     assert rejected(together, texts) == pytest.approx(rejected(in_turn, texts), abs=0.01)
+
+
+def test_ood_examples_that_get_a_label_go_also_if_another_back_end_read_them(base):
+    texts = tiny.strange(20)
+    taught = base.update(examples=labelled(texts, None))
+    vectors = taught.memory.ood.vectors
+    noise = np.random.default_rng(0).normal(size=vectors.shape)
+    gap = 0.005 * float(taught.scorer.state["variance"])  # as between torch and int8
+    vectors += noise / np.linalg.norm(noise, axis=1, keepdims=True) * np.sqrt(2 * gap)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert len(taught.update(examples=labelled(texts, None)).memory.ood) == 20
+    new = taught.update(examples=labelled(texts, "science"))
+    assert not len(new.memory.ood) and answered(new, labelled(texts, "science")) > 0.9
