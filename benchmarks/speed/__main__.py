@@ -52,6 +52,10 @@ TABLES: dict[str, dict[str, tuple[str, Callable[[], Result]]]] = {
             "500 SST-2 sentences, two encoders",
             lambda: serving("sst2").bulk(texts("sst2", 500), (8, 16, 32, 64)),
         ),
+        "bulk-small": (
+            "400 queries to a bot of 600 rows, float32",
+            lambda: serving("curekart").bulk(texts("curekart", 400), SHORT_BATCHES),
+        ),
         "single": ("200 queries, one at a time", lambda: serving().single(queries(200))),
         "command": ("50 queries, start-up included", lambda: serving().command(queries(50))),
         "server": (
