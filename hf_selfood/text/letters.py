@@ -49,7 +49,6 @@ def is_formula(text: str, piece: slice) -> bool:
 
 def telltales(text: str, places: Sequence[slice]) -> list[slice]:
     """The pieces that would show a text to be a letter: short ones at its ends, and any in the words of courtesies."""
-
     start, stop = min(place.start for place in places), max(place.stop for place in places)
 
     def tells(place: slice) -> bool:

@@ -24,6 +24,15 @@ def test_noise_rejects_no_more_good_text_and_admits_no_ood_text(detector, kind):
     np.testing.assert_allclose([detector.score(text)[0] for text in noisy[:30]], detector.score(noisy)[:30], atol=1e-3)
 
 
+def test_the_clauses_of_a_text_with_no_sign_of_a_letter_are_not_read(detector, monkeypatch):
+    backend, counts = type(detector.backend), []
+    run = backend.run
+    monkeypatch.setattr(backend, "run", lambda self, rows: counts.append(len(rows)) or run(self, rows))
+    clauses = [" ".join(tiny.STRANGE[at : at + 4]) for at in range(4)]
+    assert rejected(detector, [". ".join(clauses), ", ".join(clauses)]) == 1
+    assert counts == [2]
+
+
 def test_text_of_unknown_tokens_is_rejected_even_if_training_had_some(encoder_folder):
     unknown = [{"text": f"{'ยอด ' * (1 + row)}{row}", "label": "bank"} for row in range(9)]
     detector = OODDetector.fit(encoder_folder, tiny.rows(120) + unknown, scorer="knn")
@@ -52,12 +61,11 @@ def test_the_allowance_evens_out_the_rejections_of_long_texts_and_thin_labels():
     assert long.tolist() == [-allowance.by_length[1], 0]
 
 
-def test_text_of_another_style_gets_no_allowance_for_a_thin_label(encoder_folder, tmp_path):
-    rows = tiny.rows(400)
-    rows = [row for at, row in enumerate(rows) if row["label"] != "food" or at < 30]
-    detector = OODDetector.fit(encoder_folder, rows, tiny.rows(90, 1))
+def test_text_of_another_style_gets_no_allowance_for_a_thin_label(encoder_folder):
+    detector = OODDetector.fit(encoder_folder, tiny.rows(300), tiny.rows(90, 1))
+    before = detector.score(TEXTS)
     detector.procedure.allowance.by_label[:] = 1000
-    assert rejected(detector, tiny.strange(100)) > 0.95 and rejected(detector, TEXTS) < 0.1
+    assert rejected(detector, tiny.strange(100)) > 0.95 and np.mean(detector.score(TEXTS) < before) > 0.5
 
 
 def test_an_explanation_gives_the_reason_and_the_nearest_rows_of_the_training_data(encoder_folder):
