@@ -187,7 +187,7 @@ def swap_table() -> str:
         if not (count := min(len(peers), len(own))):
             return ""
         peers, own = peers[:count], own[:count]
-        if np.allclose(*([run["logits"] for run in side] for side in (peers, own)), rtol=0, atol=1e-5):
+        if np.allclose([run["logits"] for run in peers], [run["logits"] for run in own], rtol=0, atol=1e-5):
             return f"{mean(peers, 'accuracy')}, same logits"
         return f"{mean(peers, 'accuracy')} / {mean(own, 'accuracy')}"
 

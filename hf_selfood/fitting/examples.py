@@ -81,7 +81,7 @@ def _twins(memory: Memory, scorer: Auto, keys: np.ndarray, vectors: np.ndarray) 
 
 @torch.no_grad()
 def learn_examples(
-    parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str], ood_texts: Sequence[Text]
+    parts: Parts, texts: Sequence[Text], labels: np.ndarray, new_labels: Sequence[str], ood_texts: list[Text]
 ) -> Parts:
     """With all the rows learnt in one solve. `labels` index the detector's own labels, followed by `new_labels`."""
     memory, old = memory_of(parts)
