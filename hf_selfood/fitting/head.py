@@ -9,7 +9,7 @@ from ..stats.moments import Moments
 
 SHRINKAGE = 0.5  # of the covariance that whitens the inputs, half way to none
 INPUT_NORM = 10.0  # the whitened inputs' mean length, which sets how hard the unit penalty on the weights bites
-ITERATIONS = 30
+ITERATIONS = 30  # of the optimiser, which bounds the work: whitened inputs need few
 
 
 @torch.no_grad()

@@ -24,7 +24,7 @@ OOD_WEIGHT = 4.0  # OOD rows are few and scattered, so their output stays low ev
 STYLE_OFFSET = 1.2  # style decides only where it is plainly off, since unseen intents share the style of known ones
 LEAST_SPREAD = 0.1  # of a score, for training rows that are all alike
 RIDGE_ROWS, PROBE_ROWS = 8192, 1024  # bounds on the work: the solve is cubic in the first
-COPY = 1e-5
+COPY = 1e-5  # a training text nearer than this is the row itself or its copy, and so is no neighbour
 
 
 def meaning(views: Tensor) -> Tensor:
