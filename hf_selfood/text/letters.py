@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from .spelling import WORD
+
 # Model-written. They are compared by meaning, so a multilingual encoder carries them to other languages.
 COURTESIES = (  # noqa: SIM905 (a list of them would fill pages)
     "hi|hello|hey|hi there|hello there|hi team|hello team|hi all|hello support|hi Anna|hello John|good morning|"
@@ -24,7 +26,8 @@ _SENTENCE_END = r"(?<=[.!?…])\s+|(?<=[。！？])|\s*\n\s*"
 _PIECE_END = re.compile(rf"{_SENTENCE_END}|(?<=[,;:])\s+|(?<=[，、；：])|\s[-–—]+\s")
 FORMULA_WORDS = 5  # in a salutation or a sign-off
 GREETING_WORDS = 3
-_COURTEOUS_WORDS = frozenset(re.findall(r"\w+", " ".join(COURTESIES).lower()))
+_WORD_OR_NUMBER = re.compile(rf"(?:{WORD.pattern}|\w)+")
+_COURTEOUS_WORDS = frozenset(_WORD_OR_NUMBER.findall(" ".join(COURTESIES).lower()))
 
 
 def pieces(text: str) -> list[slice]:
@@ -52,7 +55,7 @@ def telltales(text: str, places: Sequence[slice]) -> list[slice]:
     start, stop = min(place.start for place in places), max(place.stop for place in places)
 
     def tells(place: slice) -> bool:
-        words = re.findall(r"\w+", text[place].lower())
+        words = _WORD_OR_NUMBER.findall(text[place].lower())
         courteous = sum(word in _COURTEOUS_WORDS for word in words) / len(words)
         if place.start == start or place.stop == stop:
             return len(words) <= GREETING_WORDS or courteous > 1 / 2

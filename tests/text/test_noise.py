@@ -74,3 +74,15 @@ def test_templates_around_one_text_form_a_group_within_its_label():
     texts = [form.format(core) for core in cores for form in ("{}", "can you tell me {}", "{} please, thanks")]
     groups = near_copy_groups(texts, np.arange(300) // 150).reshape(100, 3)
     assert (groups == groups[:, :1]).all() and len(np.unique(groups)) == 100
+
+
+@pytest.mark.parametrize(
+    ("text", "signs"),
+    [
+        ("my new card has not come yet, thanks a bunch", ["thanks a bunch"]),
+        ("मेरा कार्ड अभी तक नहीं आया है, बहुत धन्यवाद", ["बहुत धन्यवाद"]),
+        ("my new card never came. 48213907. What should happen next?", []),
+    ],
+)
+def test_a_short_piece_at_an_end_is_a_sign_of_a_letter_in_any_script(text, signs):
+    assert [text[place] for place in letters.telltales(text, letters.pieces(text))] == signs
