@@ -113,7 +113,7 @@ def memory_table() -> str:
         for name in MEMORY
         for title, peaks in (stored(f"speed/{name}") or {"peaks": {}})["peaks"].items()
     ]
-    return markdown(["Command", "Rows", "Peak memory, MB"], rows) if rows else "The peak of fitting is not measured."
+    return markdown(["Command", "Rows", "Peak memory, MB"], rows)
 
 
 if args.data:

@@ -68,11 +68,8 @@ def _still_outside(scorer: Auto, vectors: Tensor, labels: Tensor, ood: OodRows) 
 
 def _twins(memory: Memory, scorer: Auto, keys: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """For each text that was learnt before, its place in the bank. For any other, `NO_ROW`."""
-    twins, again, bank = (
-        np.full(len(keys), NO_ROW),
-        np.isin(keys, memory.learnt.keys),
-        scorer.state["bank"].cpu().numpy(),
-    )
+    twins, again = np.full(len(keys), NO_ROW), np.isin(keys, memory.learnt.keys)
+    bank = scorer.state["bank"].cpu().numpy()
     for block in np.array_split(np.flatnonzero(again), again.sum() // BLOCK + 1):
         similarity = vectors[block] @ bank.T
         twins[block] = np.where(similarity.max(1) > TWIN, similarity.argmax(1), NO_ROW)
@@ -91,10 +88,8 @@ def learn_examples(
     )
     # Owners pass their whole training file again. What the detector has already, to learn or to calibrate on, stays so.
     keys, held = copy_keys(texts), memory.calibration
-    twins, calibrating = (
-        _twins(memory, old, keys, scored.vectors),
-        set(zip(held.keys.tolist(), held.labels.tolist(), strict=True)),
-    )
+    twins = _twins(memory, old, keys, scored.vectors)
+    calibrating = set(zip(held.keys.tolist(), held.labels.tolist(), strict=True))
     is_new = np.array([pair not in calibrating for pair in zip(keys.tolist(), labels.tolist(), strict=True)])
     is_new &= (twins == NO_ROW) | (state["labels"].cpu().numpy()[twins] != labels)
     if not is_new.any():
